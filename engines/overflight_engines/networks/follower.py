@@ -1,0 +1,71 @@
+"""AerialMPTNet at edge size: Siamese branches for looks, an LSTM and a graph network for motion."""
+
+import torch
+from torch import Tensor, nn
+
+from overflight_engines.networks.layers import conv, planes
+
+FEATURES = 32
+
+
+class AerialMPTNet(nn.Module):
+    """Finds each track's object in its search patch. Lengths are in patch pixels, steps in patch pixels a frame.
+
+    target      (n, 16, 16, 4) uint8: the object in the previous frame; channels as for the detector
+    search      (n, s, s, 4) uint8: the current frame around where it is expected; s is 24 to 112, a multiple of 8
+    memory      (n, 32): the track's long-term template
+    flags       (n, 3), each 0 or 1: the target patch shows the object; there is a memory; it is a vehicle
+    history     (n, 5, 3): the last steps, oldest first, as x, y and 1 (all 0 where the track is younger)
+    neighbours  (n, 8, 5): offset in neighbour radii, last step, and 1 (all 0 where there are fewer)
+
+    response    (n, 3, g, g), g = s/2 - 7, cells 2 px apart: the log odds that the object is here, and its offset in px
+    motion      (n, 3): the expected step and the log of its spread
+    template    (n, 32): the features of the target patch
+
+    Looks and motion come out apart because the real time step may only be known once all tracks have been seen.
+    """
+
+    inputs = ("target", "search", "memory", "flags", "history", "neighbours")
+    outputs = ("response", "motion", "template")
+
+    def __init__(self) -> None:
+        super().__init__()
+        # Without padding a 16 px patch gives exactly one cell, and any search size gives the same cells.
+        self.siamese = nn.Sequential(
+            conv(4, 16, 4, 2, 0), conv(16, 16, padding=0), conv(16, 32, padding=0), nn.Conv2d(32, FEATURES, 3)
+        )
+        self.condition = nn.Sequential(nn.Linear(2 * FEATURES + 3, 64), nn.ReLU(), nn.Linear(64, 3 * FEATURES))
+        self.unlike = nn.Conv2d(FEATURES, FEATURES, 1, bias=False)
+        self.gated = nn.Conv2d(FEATURES, FEATURES, 1, bias=False)
+        self.match = nn.Sequential(nn.ReLU(), nn.Conv2d(FEATURES, 32, 1), nn.ReLU(), nn.Conv2d(32, 3, 1))
+        self.lstm = nn.LSTM(3, 32)
+        self.graph = nn.Sequential(nn.Linear(7, 16), nn.ReLU(), nn.Linear(16, 32), nn.ReLU())
+        self.predict = nn.Sequential(nn.Linear(32 + 32 + 3, 64), nn.ReLU(), nn.Linear(64, 3))
+
+    def forward(
+        self, target: Tensor, search: Tensor, memory: Tensor, flags: Tensor, history: Tensor, neighbours: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        template = self.embed(target)
+        response = self.respond(template, self.siamese(planes(search)), memory, flags)
+        return response, self.move(history, neighbours, flags), template
+
+    def embed(self, target: Tensor) -> Tensor:
+        template: Tensor = self.siamese(planes(target)).flatten(1)
+        return template
+
+    def respond(self, template: Tensor, cells: Tensor, memory: Tensor, flags: Tensor) -> Tensor:
+        fresh, remembered = flags[:, 0:1], flags[:, 1:2]
+        latest = fresh * template + (1 - fresh) * memory
+        lasting = remembered * memory + (1 - remembered) * template
+        shift, gate, bias = self.condition(torch.cat([latest, lasting, flags], 1))[:, :, None, None].chunk(3, 1)
+        difference = cells - ((latest + lasting)[:, :, None, None] / 2 + shift)
+        response: Tensor = self.match(self.unlike(difference.abs()) + self.gated(difference * (1 + gate)) + bias)
+        return response
+
+    def move(self, history: Tensor, neighbours: Tensor, flags: Tensor) -> Tensor:
+        last = history[:, -1, :2]
+        own = self.lstm(history.transpose(0, 1) / 4)[0][-1]
+        edges = torch.cat([neighbours, neighbours[:, :, 2:4] - last[:, None]], 2)
+        around = (self.graph(edges) * neighbours[:, :, 4:5]).mean(1)
+        change = self.predict(torch.cat([own, around, flags], 1))
+        return torch.cat([last + change[:, :2], change[:, 2:]], 1)
