@@ -1,0 +1,75 @@
+"""What every engine shares: checking the inputs, and cutting any batch into ones that it can run."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from overflight_engines.errors import InputError
+from overflight_engines.model import Profile
+
+Tensors = dict[str, NDArray[Any]]  # by the names in the networks' docstrings, batch first
+
+# About one detector tile or 200 follower rows: any more and the layers' outputs fall out of a CPU's cache.
+CPU_BATCH_BYTES = 1 << 20
+
+
+class EngineError(Exception):
+    """Why an engine does not work on this machine, and the mend."""
+
+
+class Engine(ABC):
+    """One network, ready to run. Use it from one thread at a time."""
+
+    def __init__(self, name: str, profile: Profile, on_gpu: bool) -> None:
+        self.name = name
+        self.profile = profile
+        self.on_gpu = on_gpu
+        self.max_batch = min(allowed.largest[0] for allowed in profile.values())
+
+    def run(self, inputs: Tensors) -> Tensors:
+        """Takes a batch of any size, 0 included. The outputs are float32 and belong to the caller."""
+        inputs = self._conform(inputs)
+        count = len(next(iter(inputs.values())))
+        if count == 0:
+            # No runtime takes an empty batch reliably, and only the network knows its output shapes.
+            blank = {name: np.zeros((1, *array.shape[1:]), array.dtype) for name, array in inputs.items()}
+            return {name: array[:0].copy() for name, array in self._run_batch(blank).items()}
+
+        size = self.max_batch
+        if not self.on_gpu:
+            size = min(size, max(1, CPU_BATCH_BYTES // sum(array[0].nbytes for array in inputs.values())))
+        outputs: Tensors = {}
+        for start in range(0, count, size):
+            rows = slice(start, start + size)
+            for name, part in self._run_batch({name: array[rows] for name, array in inputs.items()}).items():
+                if start == 0:
+                    outputs[name] = np.empty((count, *part.shape[1:]), np.float32)
+                outputs[name][rows] = part
+        return outputs
+
+    @abstractmethod
+    def _run_batch(self, inputs: Tensors) -> Tensors:
+        """Runs 1 to max_batch contiguous rows. The next call may overwrite the outputs."""
+
+    def _conform(self, inputs: Tensors) -> Tensors:
+        """Every engine refuses what TensorRT would, so code that works on a CPU also works on a GPU."""
+        if inputs.keys() != self.profile.keys():
+            raise InputError(f"network inputs: got {sorted(inputs)}; give exactly {sorted(self.profile)}")
+        for name, allowed in self.profile.items():
+            array = inputs[name]
+            if not np.can_cast(array.dtype, allowed.dtype, "safe" if allowed.dtype == "uint8" else "same_kind"):
+                raise InputError(f"network input {name}: is {array.dtype}; give {allowed.dtype}")
+            limits = zip(array.shape[1:], allowed.smallest[1:], allowed.largest[1:], allowed.step[1:], strict=False)
+            if array.ndim != len(allowed.step) or any(
+                not low <= n <= high or n % step for n, low, high, step in limits
+            ):
+                raise InputError(
+                    f"network input {name}: has shape {array.shape}; give rows from {allowed.smallest[1:]} "
+                    f"to {allowed.largest[1:]} in steps of {allowed.step[1:]}"
+                )
+        counts = {name: len(array) for name, array in inputs.items()}
+        if len(set(counts.values())) > 1:
+            raise InputError(f"network inputs: batch sizes differ, {counts}; give the same number of rows in each")
+        return {name: np.ascontiguousarray(inputs[name], allowed.dtype) for name, allowed in self.profile.items()}

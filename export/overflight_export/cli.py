@@ -1,0 +1,41 @@
+"""The overflight-export command. Each command imports what it needs, so that --help is instant."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from overflight.commands import make_app, run_app
+from overflight_engines.errors import InputError
+
+app = make_app("Train Overflight's networks and prepare them for an inference engine.")
+
+
+@contextmanager
+def needing_train_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error.name} is not installed; run `pip install 'overflight[train]'`") from error
+
+
+@app.command()
+def onnx(
+    folder: Annotated[Path, typer.Argument(help="Holds detector.safetensors and follower.safetensors.")],
+    gsd: Annotated[
+        float | None,
+        typer.Option(metavar="M", help="Metres a pixel that they were trained for. Default: model.json's, else 0.11."),
+    ] = None,
+) -> None:
+    """Write the ONNX graphs, stored checks and model.json beside trained weights."""
+    with needing_train_extra():
+        from overflight_export.onnx_export import export_model
+
+        export_model(folder, gsd)
+    print(f"exported; use it with --model {folder}")
+
+
+def main() -> None:
+    run_app(app)
