@@ -1,0 +1,100 @@
+"""Which files of a folder are frames, and in what order."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from pathlib import Path, PureWindowsPath
+
+from overflight.sources.capture import BrokenFrame
+from overflight.sources.images import ENDINGS, open_header
+from overflight.tables import read_text
+from overflight_engines.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """A folder's frames in order. One that image_list.txt names keeps its place even if the file is missing."""
+    pictures = _pictures(folder)
+    if (folder / "img1").is_dir() and (not pictures or (folder / "seqinfo.ini").is_file()):
+        pictures = _pictures(folder / "img1")
+    listing = folder / "image_list.txt"
+    frames = _listed(listing, pictures) if listing.is_file() else _without_strays(pictures)
+    if not frames:
+        raise InputError(f"{folder}: no pictures here; give a folder that holds {', '.join(ENDINGS)} files")
+    return frames
+
+
+def name_key(name: str) -> str:
+    """A picture's name as people cite it: without folder or ending, in any case and either form of accents."""
+    path = PureWindowsPath(name)  # splits at both kinds of slash
+    return unicodedata.normalize("NFC", path.stem if path.suffix.lower() in ENDINGS else path.name).casefold()
+
+
+def _pictures(folder: Path) -> list[Path]:
+    try:
+        paths = [path for path in folder.iterdir() if path.suffix.lower() in ENDINGS and not path.is_dir()]
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}; give a folder of pictures") from error
+    return sorted((path for path in paths if not path.name.startswith(".")), key=_natural_order)
+
+
+def _natural_order(path: Path) -> tuple[list[str | float], str]:
+    if re.fullmatch(r"\d+\.\d+", path.stem):  # named by time, where 0.25 comes before 0.5
+        return ["", float(path.stem), ""], path.name
+    parts = re.split(r"(\d+)", path.stem.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+
+
+def _listed(listing: Path, pictures: list[Path]) -> list[Path]:
+    entries = [line.strip().strip('"') for line in read_text(listing).splitlines()]
+    by_key = {name_key(path.name): path for path in pictures}
+    frames: dict[Path, int] = {}
+    for line, entry in enumerate(entries, 1):
+        if not entry or entry.startswith("#"):
+            continue
+        path = listing.parent / entry
+        if path.suffix.lower() not in ENDINGS or not path.is_file():
+            path = by_key.get(name_key(entry), path)
+        if frames.setdefault(path, line) != line:
+            raise InputError(f"{listing}, line {line}: {entry} is also on line {frames[path]}; list each picture once")
+    if not any(path.is_file() for path in frames):
+        raise InputError(f"{listing}: names no picture in this folder; put one name on each line, or remove the file")
+    return list(frames)
+
+
+def _without_strays(pictures: list[Path]) -> list[Path]:
+    """Leaves out previews and masks. Only names outside the folder's pattern are opened, so long runs start fast."""
+    if len(pictures) < 3:
+        return pictures
+    pattern, sharing = Counter(map(_pattern, pictures)).most_common(1)[0]
+    series = [path for path in pictures if _pattern(path) == pattern] if 2 * sharing > len(pictures) else []
+    sizes = Counter(size for size in map(_size, series[:5] or pictures) if size)
+    usual_size = max(sizes, key=lambda size: (sizes[size], size), default=None)
+    stems = {path.stem for path in series}
+
+    def is_stray(path: Path) -> bool:
+        unnumbered_or_copy = bool(series) and (path.stem in stems or not re.search(r"\d", path.stem))
+        return unnumbered_or_copy or _size(path) not in (usual_size, None)
+
+    strays = set(filter(is_stray, set(pictures) - set(series)))
+    if strays:
+        log.warning(
+            "%s: left out as unlike the other pictures (%d in all); to choose the frames, list them in image_list.txt",
+            min(strays),
+            len(strays),
+        )
+    return [path for path in pictures if path not in strays]
+
+
+def _pattern(path: Path) -> str:
+    return re.sub(r"\d+", "0", path.name.casefold())
+
+
+def _size(path: Path) -> tuple[int, int] | None:
+    try:
+        with open_header(path) as header:
+            return min(header.size), max(header.size)  # the same whichever way up it is stored
+    except BrokenFrame:
+        return None

@@ -1,0 +1,146 @@
+"""Capture times, from a times file or from EXIF. Dates become Unix seconds; one with no zone is taken as UTC."""
+
+import math
+import re
+from datetime import datetime, timezone
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from PIL.ExifTags import IFD
+from PIL.ExifTags import Base as Tag
+from pydantic import TypeAdapter
+
+from overflight.sources.capture import BrokenFrame
+from overflight.sources.images import exif_of, open_header
+from overflight.sources.listing import name_key
+from overflight.tables import Table, read_table
+from overflight_engines.errors import InputError
+
+_DATETIME = TypeAdapter(datetime)  # before Python 3.11, `fromisoformat` knows few of the ISO forms
+_TIME_HEADING = re.compile(r"time|date|utc|^sec|^t$")
+_KEY_HEADINGS = (re.compile(r"name|file|image|picture|photo|path"), re.compile(r"frame"))
+_SMALL_UNIT = re.compile(r"(?<![a-z])([mun]s|[mun]sec|milli|micro|nano)")
+
+
+def check_rate(rate_hz: float | None, name: str) -> None:
+    if rate_hz is not None and not 0 < rate_hz < math.inf:
+        raise InputError(f"{name} is {rate_hz:g}; give frames a second, above 0")
+
+
+def picture_times(path: Path, pictures: list[Path]) -> list[float]:
+    """A time for each picture, from a file whose rows are in order, or are labelled with names or frame numbers."""
+    table, keys, times_s = _read(path)
+    names = [name_key(picture.name) for picture in pictures]
+    row_of = {name_key(key): row for row, key in enumerate(keys or ())}
+    if keys and (row_of.keys() >= set(names) or not all(map(str.isdecimal, keys))):
+        for row, key in enumerate(keys):
+            if row_of[name_key(key)] != row:
+                raise table.error(row_of[name_key(key)], f"{key} is also on line {table.lines[row]}; give it one time")
+        for name, picture in zip(names, pictures, strict=True):
+            if name not in row_of:
+                raise InputError(f"{path}: no time for {picture.name}; add a line for it")
+        rows = [row_of[name] for name in names]
+    else:
+        rows = _rows_by_frame(table, keys, len(pictures))
+    return _increasing(table, times_s, rows)
+
+
+def frame_times(path: Path, count: int | None) -> list[float]:
+    """A time for each frame of a video, whose length may be unknown."""
+    table, keys, times_s = _read(path)
+    return _increasing(table, times_s, _rows_by_frame(table, keys, count))
+
+
+def exif_times(pictures: list[Path]) -> list[float] | None:
+    """None unless every picture that opens has a time, later than the one before."""
+    known = {}
+    for index, picture in enumerate(pictures):
+        try:
+            time_s = _exif_time(picture)
+        except BrokenFrame:
+            continue
+        if time_s is None:
+            return None
+        known[index] = time_s
+    if len(known) < min(2, len(pictures)) or any(after <= before for before, after in pairwise(known.values())):
+        return None
+    # A broken picture keeps its place in the sequence, so it needs a time that fits between its neighbours'.
+    first, last = min(known), max(known)
+    step_s = (known[last] - known[first]) / max(last - first, 1)
+    indices = np.arange(len(pictures))
+    inside_s = np.interp(indices, list(known), list(known.values()))
+    return [float(time_s) for time_s in inside_s + step_s * (indices - indices.clip(first, last))]
+
+
+def _exif_time(picture: Path) -> float | None:
+    with open_header(picture) as header:
+        tags = exif_of(header).get_ifd(IFD.Exif)
+    taken, fraction, zone = (
+        str(tags.get(tag, "")).strip("\0 :")
+        for tag in (Tag.DateTimeOriginal, Tag.SubsecTimeOriginal, Tag.OffsetTimeOriginal)
+    )
+    try:
+        return datetime.strptime(taken + (zone or "Z"), "%Y:%m:%d %H:%M:%S%z").timestamp() + float(f"0.{fraction}")
+    except ValueError:
+        return None
+
+
+def _read(path: Path) -> tuple[Table, list[str] | None, list[float]]:
+    """The table, each row's picture name or frame number if it has them, and each row's time."""
+    table = read_table(path)
+    if not table.rows:
+        raise InputError(f"{path}: holds no times; write one a line, in seconds or as 2024-05-17T09:30:00.5")
+    key, time = _columns(table)
+    cells = table.texts(time)
+    if re.search(r"\d[-/:]\d", cells[0]):
+        times_s = [_date(table, row, cell) for row, cell in enumerate(cells)]
+    else:
+        times_s = table.numbers(time).tolist()
+    return table, None if key is None else table.texts(key), times_s
+
+
+def _columns(table: Table) -> tuple[int | None, int]:
+    headings = list(enumerate(table.header or ()))
+    timed = [column for column, heading in headings if _TIME_HEADING.search(heading)]
+    if len(timed) > 1 or (not timed and table.width > 2):
+        raise InputError(f"{table.path}: cannot tell which column holds the times; head exactly one of them 'time'")
+    time = timed[0] if timed else table.width - 1
+    if table.header and _SMALL_UNIT.search(table.header[time]):
+        raise InputError(
+            f"{table.path}: column {table.header[time]!r} is not in seconds; convert it and head it 'time'"
+        )
+    keys = [column for kind in _KEY_HEADINGS for column, heading in headings if column != time and kind.search(heading)]
+    return keys[0] if keys else 1 - time if table.width == 2 else None, time
+
+
+def _date(table: Table, row: int, cell: str) -> float:
+    try:
+        moment = _DATETIME.validate_python(cell)
+    except ValueError as error:
+        raise table.error(row, f"{cell!r} is no ISO date; write 2024-05-17T09:30:00.5, or seconds") from error
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+
+
+def _rows_by_frame(table: Table, keys: list[str] | None, count: int | None) -> list[int]:
+    rows = list(range(len(table.rows)))
+    if count is not None and len(rows) != count:
+        raise InputError(f"{table.path}: {len(rows)} times for {count} frames; give one for each frame")
+    if keys:
+        for row, key in enumerate(keys):
+            if not key.isdecimal():
+                raise table.error(row, f"{key!r} is no frame number; write frame,time or the time alone")
+        rows.sort(key=lambda row: int(keys[row]))
+        for expected, row in enumerate(rows, min(int(keys[rows[0]]), 1)):
+            if int(keys[row]) != expected:
+                raise table.error(row, f"frame {keys[row]} where {expected} is due; give each frame one time")
+    return rows
+
+
+def _increasing(table: Table, times_s: list[float], rows: list[int]) -> list[float]:
+    for before, row in pairwise(rows):
+        if times_s[row] <= times_s[before]:
+            raise table.error(
+                row, f"the time is not after the previous frame's (line {table.lines[before]}); times must increase"
+            )
+    return [times_s[row] for row in rows]
