@@ -1,0 +1,196 @@
+"""Delimited text, as people and spreadsheets save it."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from statistics import median_high
+
+import numpy as np
+
+from overflight.arrays import Array
+from overflight_engines.errors import InputError
+
+Row = tuple[str, ...]
+
+_DELIMITERS = "\t;,| "
+_SAMPLE_ROWS = 200
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_DATE = r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}"
+_TIMESTAMP = re.compile(rf"{_DATE}|({_DATE}[ T])?\d\d?:\d\d(:\d\d([.,]\d+)?)?(Z|[-+][\d:]+)?")
+_SPACED_TIMESTAMP = re.compile(rf'(?<!\S)({_DATE} \d\d?:[^\s"]+)')
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of equal length. A column is given by its position or by its lower-case name."""
+
+    path: Path
+    header: Row | None
+    rows: list[Row]
+    lines: list[int]  # of each row in the file, from 1
+    decimal_comma: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.header or (self.rows[0] if self.rows else ()))
+
+    def error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {self.lines[row]}: {problem}")
+
+    def texts(self, column: int | str) -> list[str]:
+        if isinstance(column, str):
+            names = self.header or ()
+            if names.count(column) != 1:
+                raise InputError(
+                    f"{self.path}: {names.count(column)} columns are headed {column!r}; exactly one must be"
+                )
+            column = names.index(column)
+        return [row[column] for row in self.rows]
+
+    def numbers(self, column: int | str, default: float | None = None) -> Array:
+        """The column as finite float64. An empty cell is `default`, or an error if there is none."""
+        cells = self.texts(column)
+        if not self.decimal_comma:
+            try:
+                values = np.array(cells, dtype=np.float64)
+                if np.isfinite(values).all():
+                    return values
+            except ValueError:
+                pass  # Cell by cell is slower, but knows decimal commas and names the line.
+        name = repr(column) if isinstance(column, str) else str(column + 1)
+        return np.array([self._number(cell, row, name, default) for row, cell in enumerate(cells)], dtype=np.float64)
+
+    def _number(self, cell: str, row: int, name: str, default: float | None) -> float:
+        if not cell and default is not None:
+            return default
+        if ("." if self.decimal_comma else ",") in cell and _MAYBE_THOUSANDS.fullmatch(cell):
+            raise self.error(
+                row, f"{cell!r} in column {name} may be a decimal or thousands; use decimal points and no grouping"
+            )
+        try:
+            value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            value = np.nan
+        if not -np.inf < value < np.inf:
+            found = f"holds {cell[:40]!r}" if cell else "is empty"
+            raise self.error(row, f"column {name} {found}; write a plain number, such as 1234.5, or remove the row")
+        return value
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; give the path of a readable file") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')") from None
+    if "\0" in text:
+        raise InputError(f"{path}: holds NUL bytes, so it is not plain text; save it as UTF-8")
+    return text
+
+
+def read_table(path: Path) -> Table:
+    """Finds the delimiter and the header, and skips titles, blank rows and `#` comments."""
+    return parse_table(path, read_text(path))
+
+
+def parse_table(path: Path, text: str) -> Table:
+    lines = [*text.split("\n"), ""]
+    opening = list(islice((line for line in lines if line.strip(_DELIMITERS + '"')), _SAMPLE_ROWS))
+    delimiter = max(_DELIMITERS, key=lambda candidate: _fit(path, opening, candidate))
+    if opening and all("," in line and _NUMBER.fullmatch(line.strip()) for line in opening[1:] or opening):
+        if _NUMBER.fullmatch(opening[0].strip()) and "," in opening[0]:
+            raise InputError(f"{path}: {opening[0].strip()!r} may be one number or two; add a header row")
+        if "," not in opening[0]:
+            delimiter = ";"  # A lone column of decimal commas has no delimiter to show.
+
+    numbers, rows = [], []
+    for number, row in _split(path, lines, delimiter):
+        numbers.append(number)
+        rows.append(row)
+    header, start = _find_header(rows[:_SAMPLE_ROWS])
+    kept = [index for index in range(start, len(rows)) if not rows[index][0].startswith("#")]
+    numbers, rows = [numbers[index] for index in kept], [rows[index] for index in kept]
+
+    sample = rows[:_SAMPLE_ROWS]
+    decimal_comma = any(
+        "," in cell and _NUMBER.fullmatch(cell) and (delimiter == ";" or not _MAYBE_THOUSANDS.fullmatch(cell))
+        for row in sample
+        for cell in row
+    )
+    table = Table(path, header, rows, numbers, decimal_comma)
+    width = _extent(header) if header else median_high([_extent(row) for row in sample] or [0])
+    for index, row in enumerate(rows):
+        if len(row) != width:
+            if any(row[width:]):
+                raise table.error(index, f"{_extent(row)} cells where {width} are expected; check the delimiters")
+            rows[index] = (row + ("",) * width)[:width]
+    return table
+
+
+def _split(path: Path, lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, Row]]:
+    """The rows that are not blank, each with its line number."""
+    if delimiter == " ":
+        lines = [(_SPACED_TIMESTAMP.sub(r'"\1"', line) if ":" in line else line).strip() for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            if reader.line_num == len(lines) > number and not lines[-1]:
+                raise csv.Error("a quote is never closed")
+            row = tuple(map(str.strip, cells))
+            if any(row):
+                yield number, row
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {number}: {error}; check the quotes") from None
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _TIMESTAMP.fullmatch(cell))
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _extent(row: Row) -> int:
+    return max(index + 1 for index, cell in enumerate(row) if cell)
+
+
+def _fit(path: Path, lines: Sequence[str], delimiter: str) -> tuple[int, int]:
+    """The right delimiter frees the most values in a typical row; in a file with none, the most cells."""
+    rows = [row for line in lines[-20:] for _, row in _split(path, [line[:10_000]], delimiter)]
+    values = [count for row in rows if (count := sum(map(_is_value, row)))]
+    if values:
+        return median_high(values) * len(values), 0
+    return 0, max(map(len, rows), default=0) if delimiter != " " else 2
+
+
+def _find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
+    """The header, if there is one, and the index of the first row below it and below any titles."""
+    typical = median_high([_filled(row) for row in rows[-20:] if any(map(_is_value, row))] or [0])
+    first_full = next(
+        (index for index, row in enumerate(rows) if _filled(row) >= typical and _looks_like_data(row, rows[-1])),
+        len(rows),
+    )
+    above = range(first_full)
+    wordy = [index for index in above if _filled(rows[index]) >= typical and not any(map(_is_value, rows[index]))]
+    if wordy:
+        # A sentence split at spaces can be as wide as a header, so the row nearest to the data wins.
+        names = rows[wordy[-1]]
+        names = names[1:] if names[0] == "#" and _filled(names) > typical else names
+        names = tuple(name.lstrip("# ").lower() for name in names)
+        if any(names):
+            return names[: _extent(names)], wordy[-1] + 1
+    # A short row that opens with a number is damaged data, not a title: it stays, to be reported.
+    return None, next((index for index in above if _NUMBER.fullmatch(rows[index][0])), first_full)
+
+
+def _looks_like_data(row: Row, last: Row) -> bool:
+    values = sum(map(_is_value, row))
+    return values > 0 and 2 * values >= sum(map(_is_value, last))
