@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
@@ -16,6 +17,8 @@ from overflight.sources.capture import BrokenFrame, Capture
 from overflight.sources.images import ENDINGS
 from overflight.sources.times import check_rate, frame_times
 from overflight_engines.errors import InputError
+
+Packet: TypeAlias = "av.Packet[Any]"
 
 
 class VideoSource:
@@ -33,9 +36,9 @@ class VideoSource:
             first = next((frame for _, frame in decoded if frame is not None), None)
         if first is None:
             raise InputError(f"{path}: no frame can be decoded; check that the video is whole and plays")
-        if fps is None and times is None and (not timed or first.pts is None):
+        if fps is None and times is None and (not timed or first.time is None):
             raise InputError(f"{path}: the video has no timestamps; give its rate with --fps, or use --times")
-        self._start_s = first.time
+        self._start_s = first.time or 0.0
         self._times_s = frame_times(times, declared or None) if times else None
         if self._times_s:
             frames = len(self._times_s)
@@ -70,7 +73,7 @@ class VideoSource:
                 raise InputError(f"{self._times_file}: no time for frame {number}; give one for each frame")
         elif self._fps:
             return (number - 1) / self._fps
-        elif frame is not None and frame.pts is not None:
+        elif frame is not None and frame.time is not None:
             return frame.time - self._start_s
         return previous_s + self._period_s
 
@@ -82,7 +85,7 @@ def _open(path: Path) -> InputContainer:
         raise InputError(f"{path}: this is one picture; give the folder that holds the sequence")
     try:
         # The prefix keeps a colon in the name from being read as a protocol; the list keeps playlists off the network.
-        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"})
     except av.FFmpegError as error:
         raise InputError(
             f"{path}: cannot be opened as a video ({error.strerror}); check that it is whole and plays"
@@ -114,11 +117,11 @@ def _decode(path: Path) -> Generator[tuple[int, av.VideoFrame | None], None, Non
             stream.codec_context.flush_buffers()
 
 
-def _packets(container: InputContainer) -> Iterator[av.Packet | None]:
+def _packets(container: InputContainer) -> Iterator[Packet | None]:
     """The video's packets, with None for a damaged one and for an end that comes before the header said."""
     video = container.streams.video[0]
     # Where only the whole file states a length, it may be the sound's.
-    streams = [video] if video.duration else [video, *container.streams.audio]
+    streams = (video,) if video.duration else (video, *container.streams.audio)
     declared_s = float((video.duration or 0) * (video.time_base or 0)) or (container.duration or 0) / av.time_base
     reached_s = None
     try:
@@ -135,7 +138,7 @@ def _packets(container: InputContainer) -> Iterator[av.Packet | None]:
 
 
 def _until_damage(
-    stream: av.VideoStream, keyframe: av.Packet, packets: Iterator[av.Packet | None]
+    stream: av.VideoStream, keyframe: Packet, packets: Iterator[Packet | None]
 ) -> Iterator[av.VideoFrame | None]:
     """Frames from a keyframe to the end, or to the first damage, which is given as None."""
     last = None
@@ -156,7 +159,9 @@ def _until_damage(
 
 
 def _leaves_gap(last: av.VideoFrame | None, frame: av.VideoFrame) -> bool:
-    return last is not None and None not in (last.pts, frame.pts) and frame.pts - last.pts > 1.5 * last.duration
+    if last is None or last.pts is None or frame.pts is None:
+        return False
+    return frame.pts - last.pts > 1.5 * last.duration
 
 
 def _upright_bgr(frame: av.VideoFrame) -> Image:
