@@ -1,12 +1,14 @@
 """A video file, thinned to the tracking rate."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import av
 import numpy as np
@@ -17,8 +19,6 @@ from overflight.sources.capture import BrokenFrame, Capture
 from overflight.sources.images import ENDINGS
 from overflight.sources.times import check_rate, frame_times
 from overflight_engines.errors import InputError
-
-Packet: TypeAlias = "av.Packet[Any]"
 
 
 class VideoSource:
@@ -117,7 +117,7 @@ def _decode(path: Path) -> Generator[tuple[int, av.VideoFrame | None], None, Non
             stream.codec_context.flush_buffers()
 
 
-def _packets(container: InputContainer) -> Iterator[Packet | None]:
+def _packets(container: InputContainer) -> Iterator[av.Packet[Any] | None]:
     """The video's packets, with None for a damaged one and for an end that comes before the header said."""
     video = container.streams.video[0]
     # Where only the whole file states a length, it may be the sound's.
@@ -138,7 +138,7 @@ def _packets(container: InputContainer) -> Iterator[Packet | None]:
 
 
 def _until_damage(
-    stream: av.VideoStream, keyframe: Packet, packets: Iterator[Packet | None]
+    stream: av.VideoStream, keyframe: av.Packet[Any], packets: Iterator[av.Packet[Any] | None]
 ) -> Iterator[av.VideoFrame | None]:
     """Frames from a keyframe to the end, or to the first damage, which is given as None."""
     last = None
