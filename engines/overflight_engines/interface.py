@@ -62,9 +62,8 @@ class Engine(ABC):
             if not np.can_cast(array.dtype, allowed.dtype, "safe" if allowed.dtype == "uint8" else "same_kind"):
                 raise InputError(f"network input {name}: is {array.dtype}; give {allowed.dtype}")
             limits = zip(array.shape[1:], allowed.smallest[1:], allowed.largest[1:], allowed.step[1:], strict=False)
-            if array.ndim != len(allowed.step) or any(
-                not low <= n <= high or n % step for n, low, high, step in limits
-            ):
+            fits = all(low <= size <= high and size % step == 0 for size, low, high, step in limits)
+            if array.ndim != len(allowed.step) or not fits:
                 raise InputError(
                     f"network input {name}: has shape {array.shape}; give rows from {allowed.smallest[1:]} "
                     f"to {allowed.largest[1:]} in steps of {allowed.step[1:]}"

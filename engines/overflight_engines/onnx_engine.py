@@ -1,26 +1,59 @@
 """ONNX Runtime, on the CPU or through CUDA."""
 
 import os
+import sys
+from contextlib import redirect_stdout
 
 import onnxruntime
 
 from overflight_engines.errors import InputError
-from overflight_engines.interface import Engine, Tensors
+from overflight_engines.interface import Engine, EngineError, Tensors
 from overflight_engines.model import Model, onnx_path
+
+CUDA = "CUDAExecutionProvider"
+CUDA_OPTIONS = {
+    "cudnn_conv_algo_search": "HEURISTIC",  # the default times every algorithm again for each new number of tracks
+    "use_tf32": "0",  # TF32 is as coarse as FP16, and this is the GPU engine that matches the CPU
+}
 
 
 class OnnxEngine(Engine):
-    def __init__(self, model: Model, network: str, threads: int | None = None) -> None:
-        super().__init__("onnx-cpu", model.profiles[network], on_gpu=False)
+    def __init__(self, model: Model, network: str, on_gpu: bool, threads: int | None = None) -> None:
+        super().__init__("onnx-cuda" if on_gpu else "onnx-cpu", model.profiles[network], on_gpu)
         options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3  # errors only
+        # Left to itself ONNX Runtime counts the machine's cores, not ours, and pins a thread to each.
         options.intra_op_num_threads = threads or len(os.sched_getaffinity(0))
+        # The stages share the cores, so a thread without work must sleep.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         path = onnx_path(model.folder, network)
-        try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        except Exception as error:
-            raise InputError(f"{path}: cannot be loaded; run `overflight-export onnx {model.folder}`") from error
+        if on_gpu:
+            self._session = _cuda_session(str(path), options)
+        else:
+            try:
+                self._session = onnxruntime.InferenceSession(
+                    str(path), options, ["CPUExecutionProvider"], enable_fallback=0
+                )
+            except Exception as error:  # ONNX Runtime's errors share no narrower base
+                raise InputError(
+                    f"{path}: not a graph that loads; run `overflight-export onnx {path.parent}`"
+                ) from error
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def _run_batch(self, inputs: Tensors) -> Tensors:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+
+
+def _cuda_session(path: str, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
+    if CUDA not in onnxruntime.get_available_providers():
+        raise EngineError("this ONNX Runtime was built without CUDA; replace onnxruntime with onnxruntime-gpu")
+    if hasattr(onnxruntime, "preload_dlls"):  # from 1.21; finds the CUDA and cuDNN that pip installed
+        with redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()
+    session = onnxruntime.InferenceSession(path, options, [(CUDA, CUDA_OPTIONS)], enable_fallback=0)
+    session.disable_fallback()  # older versions ignore the keyword, and would move to the CPU after a failed run
+    # With a library missing it only logs, and runs on the CPU. The setting that forbids this would also forbid
+    # the shape arithmetic that it always keeps there.
+    if CUDA not in session.get_providers():
+        raise EngineError("ONNX Runtime could not start CUDA; run `pip install 'onnxruntime-gpu[cuda,cudnn]'`")
+    return session

@@ -23,6 +23,8 @@ def load_network(folder: Path, network: str) -> torch.nn.Module:
         raise InputError(f"{path}: missing or damaged; {mend}") from error
     except RuntimeError as error:
         raise InputError(f"{path}: these weights do not fit this version's {network}; {mend}") from error
+    if not all(tensor.isfinite().all() for tensor in module.state_dict().values()):
+        raise InputError(f"{path}: holds NaN or infinity, so training diverged; {mend}")
     return module.eval()
 
 
@@ -35,6 +37,8 @@ class TorchEngine(Engine):
         super().__init__("torch", model.profiles[network], on_gpu=torch.cuda.is_available())
         if threads:
             torch.set_num_threads(threads)
+        if self.on_gpu:
+            torch.backends.cudnn.allow_tf32 = False  # as coarse as FP16, and on by default
         self._device = torch.device("cuda" if self.on_gpu else "cpu")
         self._module = load_network(model.folder, network).to(self._device)
 

@@ -37,5 +37,23 @@ def onnx(
     print(f"exported; use it with --model {folder}")
 
 
+@app.command()
+def tensorrt(
+    model: Annotated[str, typer.Option(metavar="NAME|PATH", help="A shipped model or a model folder.")] = "default",
+) -> None:
+    """Build both networks for this machine's GPU now, so that the first run starts at once."""
+    from overflight_engines.engine import open_engine
+    from overflight_engines.model import NETWORK_NAMES, load_model
+    from overflight_engines.tensorrt.runtime import TensorRtEngine
+
+    loaded = load_model(model)
+    for network in NETWORK_NAMES:
+        engine = open_engine(loaded, network, "tensorrt")
+        assert isinstance(engine, TensorRtEngine)
+        if engine.cache.read() is None:
+            raise InputError(f"{engine.cache.path}: cannot be written; set XDG_CACHE_HOME to a writable folder")
+        print(f"{network}: {engine.cache.path}")
+
+
 def main() -> None:
     run_app(app)

@@ -7,6 +7,7 @@ import warnings
 from dataclasses import asdict
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
@@ -32,9 +33,7 @@ def export_model(folder: Path, gsd_m: float | None = None) -> None:
     if gsd_m is None:
         gsd_m = read_manifest(folder)[0] if manifest_path(folder).exists() else DEFAULT_GSD_M
     if not 0 < gsd_m < math.inf:
-        raise InputError(
-            f"--gsd {gsd_m}: not a positive length; give the metres a pixel that the model was trained for"
-        )
+        raise InputError(f"--gsd {gsd_m}: not a positive length; give the metres a pixel that it was trained for")
     modules = {network: load_network(folder, network) for network in NETWORK_NAMES}
 
     for network, module in modules.items():
@@ -99,7 +98,8 @@ def _trace(module: torch.nn.Module, inputs: Tensors, profile: Profile) -> onnx.M
     proto: onnx.ModelProto = program.model_proto
     graph = proto.graph
     # Metadata holds stack traces with this machine's paths, which would also make the hash differ between machines.
-    for part in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *graph.value_info):
+    parts: list[Any] = [proto, graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *graph.value_info]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     return proto
