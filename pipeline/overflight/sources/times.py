@@ -19,7 +19,8 @@ from overflight_engines.errors import InputError
 
 _DATETIME = TypeAdapter(datetime)  # before Python 3.11, `fromisoformat` knows few of the ISO forms
 _TIME_HEADING = re.compile(r"time|date|utc|^sec|^t$")
-_KEY_HEADINGS = (re.compile(r"name|file|image|picture|photo|path"), re.compile(r"frame"))
+_LABEL_HEADINGS = (re.compile(r"name|file|image|picture|photo|path"), re.compile(r"frame"))
+_NUMBER = re.compile(r"[\d.,eE+]+")
 _SMALL_UNIT = re.compile(r"(?<![a-z])([mun]s|[mun]sec|milli|micro|nano)")
 
 
@@ -30,10 +31,12 @@ def check_rate(rate_hz: float | None, name: str) -> None:
 
 def picture_times(path: Path, pictures: list[Path]) -> list[float]:
     """A time for each picture, from a file whose rows are in order, or are labelled with names or frame numbers."""
-    table, keys, times_s = _read(path)
+    table, label, times_s = _read(path)
     names = [name_key(picture.name) for picture in pictures]
-    row_of = {name_key(key): row for row, key in enumerate(keys or ())}
-    if keys and (row_of.keys() >= set(names) or not all(map(str.isdecimal, keys))):
+    keys = [] if label is None else table.texts(label)
+    row_of = {name_key(key): row for row, key in enumerate(keys)}
+    # Bare numbers are names only if they cover every picture; 1, 2, 3 beside 2.png, 3.png, 4.png are frames.
+    if row_of.keys() >= set(names) or 2 * sum(not _NUMBER.fullmatch(key) for key in keys) > len(keys):
         for row, key in enumerate(keys):
             if row_of[name_key(key)] != row:
                 raise table.error(row_of[name_key(key)], f"{key} is also on line {table.lines[row]}; give it one time")
@@ -42,14 +45,14 @@ def picture_times(path: Path, pictures: list[Path]) -> list[float]:
                 raise InputError(f"{path}: no time for {picture.name}; add a line for it")
         rows = [row_of[name] for name in names]
     else:
-        rows = _rows_by_frame(table, keys, len(pictures))
+        rows = _rows_by_frame(table, label, len(pictures))
     return _increasing(table, times_s, rows)
 
 
 def frame_times(path: Path, count: int | None) -> list[float]:
     """A time for each frame of a video, whose length may be unknown."""
-    table, keys, times_s = _read(path)
-    return _increasing(table, times_s, _rows_by_frame(table, keys, count))
+    table, label, times_s = _read(path)
+    return _increasing(table, times_s, _rows_by_frame(table, label, count))
 
 
 def exif_times(pictures: list[Path]) -> list[float] | None:
@@ -86,32 +89,39 @@ def _exif_time(picture: Path) -> float | None:
         return None
 
 
-def _read(path: Path) -> tuple[Table, list[str] | None, list[float]]:
-    """The table, each row's picture name or frame number if it has them, and each row's time."""
+def _read(path: Path) -> tuple[Table, int | None, list[float]]:
+    """The table, its column of picture names or frame numbers if it has one, and each row's time."""
     table = read_table(path)
     if not table.rows:
         raise InputError(f"{path}: holds no times; write one a line, in seconds or as 2024-05-17T09:30:00.5")
-    key, time = _columns(table)
+    label, time = _columns(table)
     cells = table.texts(time)
     if re.search(r"\d[-/:]\d", cells[0]):
         times_s = [_date(table, row, cell) for row, cell in enumerate(cells)]
     else:
         times_s = table.numbers(time).tolist()
-    return table, None if key is None else table.texts(key), times_s
+    # Spreadsheets turn dates into days, and loggers count milliseconds since 1970.
+    if max(times_s) > 1e11 or 0 < max(times_s) - min(times_s) < 0.0005 * (len(times_s) - 1):
+        raise table.error(0, f"times such as {cells[0]} are not in seconds; write seconds or ISO dates")
+    return table, label, times_s
 
 
 def _columns(table: Table) -> tuple[int | None, int]:
     headings = list(enumerate(table.header or ()))
     timed = [column for column, heading in headings if _TIME_HEADING.search(heading)]
-    if len(timed) > 1 or (not timed and table.width > 2):
+    labels = [
+        column for kind in _LABEL_HEADINGS for column, name in headings if column not in timed and kind.search(name)
+    ]
+    if len(timed) > 1 or (not timed and (table.width > 2 or table.width - 1 in labels)):
         raise InputError(f"{table.path}: cannot tell which column holds the times; head exactly one of them 'time'")
     time = timed[0] if timed else table.width - 1
     if table.header and _SMALL_UNIT.search(table.header[time]):
         raise InputError(
             f"{table.path}: column {table.header[time]!r} is not in seconds; convert it and head it 'time'"
         )
-    keys = [column for kind in _KEY_HEADINGS for column, heading in headings if column != time and kind.search(heading)]
-    return keys[0] if keys else 1 - time if table.width == 2 else None, time
+    if labels:
+        return labels[0], time
+    return 1 - time if table.width == 2 else None, time
 
 
 def _date(table: Table, row: int, cell: str) -> float:
@@ -122,18 +132,16 @@ def _date(table: Table, row: int, cell: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
-def _rows_by_frame(table: Table, keys: list[str] | None, count: int | None) -> list[int]:
+def _rows_by_frame(table: Table, label: int | None, count: int | None) -> list[int]:
     rows = list(range(len(table.rows)))
     if count is not None and len(rows) != count:
         raise InputError(f"{table.path}: {len(rows)} times for {count} frames; give one for each frame")
-    if keys:
-        for row, key in enumerate(keys):
-            if not key.isdecimal():
-                raise table.error(row, f"{key!r} is no frame number; write frame,time or the time alone")
-        rows.sort(key=lambda row: int(keys[row]))
-        for expected, row in enumerate(rows, min(int(keys[rows[0]]), 1)):
-            if int(keys[row]) != expected:
-                raise table.error(row, f"frame {keys[row]} where {expected} is due; give each frame one time")
+    if label is not None:
+        frames = table.numbers(label)
+        rows.sort(key=lambda row: frames[row])
+        for expected, row in enumerate(rows, 0 if frames.min() == 0 else 1):
+            if frames[row] != expected:
+                raise table.error(row, f"frame {frames[row]:.0f} where {expected} is due; give each frame one time")
     return rows
 
 

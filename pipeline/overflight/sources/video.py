@@ -6,7 +6,7 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,10 @@ class VideoSource:
             declared = stream.frames
             frames = declared or round((container.duration or 0) / av.time_base * (stream.average_rate or 0))
             timed = not container.format.flags & av.format.Flags.no_timestamps.value
+            # AVI stamps frames in the order they are stored, which is not always the order they were taken in.
+            self._evenly_spaced = fps is not None or (
+                container.format.name == "avi" and stream.codec_context.has_b_frames
+            )
         with closing(_decode(path)) as decoded:
             first = next((frame for _, frame in decoded if frame is not None), None)
         if first is None:
@@ -71,8 +75,8 @@ class VideoSource:
                 return self._times_s[number - 1]
             if frame is not None:
                 raise InputError(f"{self._times_file}: no time for frame {number}; give one for each frame")
-        elif self._fps:
-            return (number - 1) / self._fps
+        elif self._evenly_spaced:
+            return (number - 1) * self._period_s
         elif frame is not None and frame.time is not None:
             return frame.time - self._start_s
         return previous_s + self._period_s
@@ -102,15 +106,17 @@ def _decode(path: Path) -> Generator[tuple[int, av.VideoFrame | None], None, Non
     """Every whole frame with its number, and one None for each stretch that is damaged or missing."""
     with _open(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
-        stream.codec_context.options = {"err_detect": "explode"}  # report damage instead of painting over it
-        packets = enumerate(_packets(container))
+        stream.codec_context.thread_type = "AUTO"
+        # A recording may start between keyframes; frame 1 is the first that can be shown.
+        packets = enumerate(
+            dropwhile(lambda packet: packet is not None and not packet.is_keyframe, _packets(container))
+        )
         number = 0
         for index, packet in packets:
             if packet is None or not packet.is_keyframe:
                 continue
             # A packet is a frame, so the packets skipped after damage keep their numbers.
-            number = max(number, index) if number else 0
+            number = max(number, index)
             for frame in _until_damage(stream, packet, (packet for _, packet in packets)):
                 number += 1
                 yield number, frame
@@ -147,7 +153,7 @@ def _until_damage(
             for frame in stream.codec_context.decode(packet if packet is not None and packet.size else None):
                 frame.time_base = stream.time_base
                 # Frames are stored out of order, so one drained at a cut may belong after others that are lost.
-                if frame.is_corrupt or (packet is None and _leaves_gap(last, frame)):
+                if frame.is_corrupt or (packet is None and _leaves_gap(stream, last, frame)):
                     yield None
                     return
                 yield (last := frame)
@@ -158,10 +164,10 @@ def _until_damage(
         yield None
 
 
-def _leaves_gap(last: av.VideoFrame | None, frame: av.VideoFrame) -> bool:
-    if last is None or last.pts is None or frame.pts is None:
+def _leaves_gap(stream: av.VideoStream, last: av.VideoFrame | None, frame: av.VideoFrame) -> bool:
+    if last is None or last.time is None or frame.time is None:
         return False
-    return frame.pts - last.pts > 1.5 * last.duration
+    return (frame.time - last.time) * float(stream.average_rate or 0) > 1.5
 
 
 def _upright_bgr(frame: av.VideoFrame) -> Image:
