@@ -17,11 +17,14 @@ Row = tuple[str, ...]
 
 _DELIMITERS = "\t;,| "
 _SAMPLE_ROWS = 200
+_WIDER_THAN_A_TITLE = 5  # cells
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _DATE = r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}"
 _TIMESTAMP = re.compile(rf"{_DATE}|({_DATE}[ T])?\d\d?:\d\d(:\d\d([.,]\d+)?)?(Z|[-+][\d:]+)?")
 _SPACED_TIMESTAMP = re.compile(rf'(?<!\S)({_DATE} \d\d?:[^\s"]+)')
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_SURELY_THOUSANDS = re.compile(r"[-+]?\d{1,3}(?P<mark>[.,'\s])\d{3}((?P=mark)\d{3})*(?!(?P=mark))[.,]\d+")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")  # but not a spreadsheet's #N/A or #DIV/0!
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,10 @@ class Table:
             raise self.error(
                 row, f"{cell!r} in column {name} may be a decimal or thousands; use decimal points and no grouping"
             )
+        grouped = _SURELY_THOUSANDS.fullmatch(cell)
+        plain = cell.replace(grouped["mark"], "") if grouped else cell
         try:
-            value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+            value = float(plain.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:
             value = np.nan
         if not -np.inf < value < np.inf:
@@ -100,20 +105,13 @@ def read_table(path: Path) -> Table:
 
 def parse_table(path: Path, text: str) -> Table:
     lines = [*text.split("\n"), ""]
-    opening = list(islice((line for line in lines if line.strip(_DELIMITERS + '"')), _SAMPLE_ROWS))
-    delimiter = max(_DELIMITERS, key=lambda candidate: _fit(path, opening, candidate))
-    if opening and all("," in line and _NUMBER.fullmatch(line.strip()) for line in opening[1:] or opening):
-        if _NUMBER.fullmatch(opening[0].strip()) and "," in opening[0]:
-            raise InputError(f"{path}: {opening[0].strip()!r} may be one number or two; add a header row")
-        if "," not in opening[0]:
-            delimiter = ";"  # A lone column of decimal commas has no delimiter to show.
-
+    delimiter = _find_delimiter(path, lines)
     numbers, rows = [], []
     for number, row in _split(path, lines, delimiter):
         numbers.append(number)
         rows.append(row)
-    header, start = _find_header(rows[:_SAMPLE_ROWS])
-    kept = [index for index in range(start, len(rows)) if not rows[index][0].startswith("#")]
+    header, start = _find_header(rows[:_SAMPLE_ROWS], delimiter)
+    kept = [index for index in range(start, len(rows)) if not _COMMENT.match(rows[index][0])]
     numbers, rows = [numbers[index] for index in kept], [rows[index] for index in kept]
 
     sample = rows[:_SAMPLE_ROWS]
@@ -136,7 +134,7 @@ def _split(path: Path, lines: Sequence[str], delimiter: str) -> Iterator[tuple[i
     """The rows that are not blank, each with its line number."""
     if delimiter == " ":
         lines = [(_SPACED_TIMESTAMP.sub(r'"\1"', line) if ":" in line else line).strip() for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:
@@ -162,16 +160,33 @@ def _extent(row: Row) -> int:
     return max(index + 1 for index, cell in enumerate(row) if cell)
 
 
+def _find_delimiter(path: Path, lines: Sequence[str]) -> str:
+    opening = list(islice((line.strip() for line in lines if line.strip(_DELIMITERS + '"')), _SAMPLE_ROWS))
+    body = opening[1:] or opening
+    # A lone column of decimal commas looks like two columns of whole numbers. Only a header tells them apart.
+    if any("," in line for line in body) and all(map(_NUMBER.fullmatch, body)):
+        if _NUMBER.fullmatch(opening[0]):
+            number, line = next((number, line) for number, line in enumerate(lines, 1) if "," in line)
+            raise InputError(f"{path}, line {number}: {line.strip()!r} may be one number or two; add a header row")
+        if "," not in opening[0]:
+            return ";"
+    return max(_DELIMITERS, key=lambda delimiter: _fit(path, opening[-20:], delimiter))
+
+
 def _fit(path: Path, lines: Sequence[str], delimiter: str) -> tuple[int, int]:
     """The right delimiter frees the most values in a typical row; in a file with none, the most cells."""
-    rows = [row for line in lines[-20:] for _, row in _split(path, [line[:10_000]], delimiter)]
+    rows = [row for line in lines for _, row in _split(path, [line[:10_000]], delimiter)]
+    if delimiter == " " and rows:
+        # Names and titles hold spaces too, so spaces only count where they cut the last row cleanly.
+        cut_cleanly = all(_is_value(cell) or not set(cell) & set(_DELIMITERS[:-1]) for cell in rows[-1])
+        rows = rows if cut_cleanly and len(rows[-1]) > 1 else []
     values = [count for row in rows if (count := sum(map(_is_value, row)))]
     if values:
         return median_high(values) * len(values), 0
-    return 0, max(map(len, rows), default=0) if delimiter != " " else 2
+    return 0, max(map(len, rows), default=0)
 
 
-def _find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
+def _find_header(rows: Sequence[Row], delimiter: str) -> tuple[Row | None, int]:
     """The header, if there is one, and the index of the first row below it and below any titles."""
     typical = median_high([_filled(row) for row in rows[-20:] if any(map(_is_value, row))] or [0])
     first_full = next(
@@ -179,16 +194,25 @@ def _find_header(rows: Sequence[Row]) -> tuple[Row | None, int]:
         len(rows),
     )
     above = range(first_full)
-    wordy = [index for index in above if _filled(rows[index]) >= typical and not any(map(_is_value, rows[index]))]
+    wordy = [index for index in above if _looks_like_header(rows[index], typical, delimiter)]
     if wordy:
-        # A sentence split at spaces can be as wide as a header, so the row nearest to the data wins.
-        names = rows[wordy[-1]]
+        # In a wide table a second row of words holds units; in a narrow one the first is more likely a title.
+        position = wordy[0] if typical >= _WIDER_THAN_A_TITLE and delimiter != " " else wordy[-1]
+        names = rows[position]
         names = names[1:] if names[0] == "#" and _filled(names) > typical else names
         names = tuple(name.lstrip("# ").lower() for name in names)
         if any(names):
-            return names[: _extent(names)], wordy[-1] + 1
+            return names[: _extent(names)], position + 1
     # A short row that opens with a number is damaged data, not a title: it stays, to be reported.
     return None, next((index for index in above if _NUMBER.fullmatch(rows[index][0])), first_full)
+
+
+def _looks_like_header(row: Row, typical: int, delimiter: str) -> bool:
+    if any(map(_is_value, row)):
+        return False
+    if delimiter == " ":
+        return not typical or len(row) - (row[0] == "#") == typical  # Any other count of words is a title.
+    return _filled(row) >= min(typical, _WIDER_THAN_A_TITLE)
 
 
 def _looks_like_data(row: Row, last: Row) -> bool:
