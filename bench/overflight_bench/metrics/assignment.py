@@ -42,7 +42,7 @@ def _best_rival(node: Array, weight: Array) -> Array:
     is_best = weight == best[node]
     np.maximum.at(second, node[~is_best], weight[~is_best])
     is_alone = is_best & (np.bincount(node, is_best)[node] == 1)
-    return np.where(is_alone, second[node], best[node])
+    return np.asarray(np.where(is_alone, second[node], best[node]))
 
 
 def _batches(left: Array, right: Array) -> list[Array]:
