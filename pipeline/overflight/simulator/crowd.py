@@ -56,9 +56,10 @@ class Crowd:
         self._steer(dt_s)
         pace_m_s = (self._pace_m_s * self._walking)[:, None] * unit(self._course_rad)
         astray_m = self._group_mean(self.xy_m) + self._formation_m() - self.xy_m
-        wanted_m_s = pace_m_s[self._group] + 0.5 * astray_m.clip(-1, 1)
+        dodge_m_s, strangers = self._jostle(dt_s)
+        wanted_m_s = (pace_m_s[self._group] + 0.5 * astray_m.clip(-1, 1)) / (1 + 0.25 * strangers[:, None])
         self._stride_m_s += (wanted_m_s - self._stride_m_s) * dt_s / 0.5
-        velocity_m_s = self._stride_m_s + self._dodge_m_s()
+        velocity_m_s = self._stride_m_s + dodge_m_s
         velocity_m_s *= 2.2 / np.maximum(np.hypot(*velocity_m_s.T), 2.2)[:, None]
         # One axis at a time, so that whoever is pressed against a wall slides along it.
         for axis in np.eye(2):
@@ -79,17 +80,24 @@ class Crowd:
         avoid_rad_s = 2.0 * np.bincount(self._group, side * urgency, groups) / self._members
         self._course_rad += (self._turn_rad_s + avoid_rad_s) * self._walking * dt_s
 
-    def _dodge_m_s(self) -> Points:
+    def _jostle(self, dt_s: float) -> tuple[Points, Array]:
+        """The velocity that keeps each person clear of the others, and how many strangers are at their elbows."""
+        count = len(self.xy_m)
         tree = cKDTree(self.xy_m, balanced_tree=False, compact_nodes=False)
         first, second = tree.query_pairs(_PERSONAL_SPACE_M, output_type="ndarray").T
+        both = np.r_[first, second]
         apart_m = self.xy_m[first] - self.xy_m[second]
-        distance_m = np.hypot(*apart_m.T)[:, None] + 1e-6
-        push_m_s = apart_m / distance_m * 14 * (_PERSONAL_SPACE_M - distance_m) ** 2
+        distance_m = np.hypot(*apart_m.T) + 1e-6
+        stiffness_hz = 18 * (_PERSONAL_SPACE_M - distance_m)
+        push_m_s = apart_m * (stiffness_hz * (_PERSONAL_SPACE_M / distance_m - 1))[:, None]
         # The sideways part lets two who meet head on pass each other.
         closing = np.einsum("ij,ij->i", apart_m, self._stride_m_s[first] - self._stride_m_s[second]) < -0.3
         push_m_s += closing[:, None] * push_m_s[:, ::-1] * (-0.6, 0.6)
-        count = len(self.xy_m)
-        return np.column_stack([np.bincount(first, p, count) - np.bincount(second, p, count) for p in push_m_s.T])
+        dodge_m_s = np.column_stack([np.bincount(both, np.r_[p, -p], count) for p in push_m_s.T])
+        # Without this damping, someone pressed from all sides overshoots and a packed crowd seethes.
+        damping = 1 + dt_s * np.bincount(both, np.tile(stiffness_hz, 2), count)
+        strangers = np.bincount(both, np.tile(self._group[first] != self._group[second], 2), count)
+        return dodge_m_s / damping[:, None], strangers
 
     def _formation_m(self) -> Points:
         ahead = unit(self._course_rad)[self._group]

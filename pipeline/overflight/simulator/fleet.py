@@ -91,4 +91,4 @@ def _sprite(body: int, size_m: Array, gsd_m: float, rng: np.random.Generator) ->
     canvas[..., :3] += canvas[..., 3:] * np.linspace(-1, 1, rows)[:, None, None] * rng.uniform(-14, 14)
     size_px = np.ceil(size_m[:2] / gsd_m).astype(int).tolist()
     sprite = cv2.resize(canvas, size_px, interpolation=cv2.INTER_AREA)
-    return cv2.copyMakeBorder(sprite, *[SPRITE_BORDER_PX] * 4, cv2.BORDER_CONSTANT)
+    return np.pad(sprite, [(SPRITE_BORDER_PX,) * 2] * 2 + [(0, 0)])

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -67,7 +68,7 @@ def paint_ground(scene: Scene, town: Town, sun: Sun, rng: np.random.Generator) -
     # Trees stand in parks and along the pavements.
     parks_m = lots_m[np.isin(town.lot_use, (plan.LAWN, plan.GARDEN))]
     for _ in range(round(8 * scene.trees * len(blocks_m))):
-        if len(parks_m) and rng.random() < 0.55:
+        if rng.random() < min(0.55, 0.4 * len(parks_m) / len(blocks_m)):
             painter.plant(rng.choice(parks_m) + rng.uniform(-7, 7, 2), rng.uniform(2.2, 5), tall=True)
         else:
             offset_m = rng.permutation([rng.uniform(-24, 24), rng.choice([-1, 1]) * (BLOCK_M / 2 - KERB_M - 0.8)])
@@ -97,7 +98,8 @@ class _Painter:
             turn = np.linalg.matrix_power(np.array([[0, 1], [-1, 0]]), quarter)
             stop_m = edge_m - STOP_LINE_M
             # Along the street, in from its centre line, length, width, colour.
-            marks = [(0, LANE_M / 2 + side, 2 * stop_m, 0.6, self._asphalt * 0.95) for side in (-0.8, 0.8)]
+            marks: list[tuple[Any, ...]] = []
+            marks += [(0, LANE_M / 2 + side, 2 * stop_m, 0.6, self._asphalt * 0.95) for side in (-0.8, 0.8)]
             for _ in range(3):
                 patch = self._asphalt * rng.uniform(0.82, 1.12)
                 marks.append((rng.uniform(-30, 30), rng.uniform(1.5, 5), *rng.uniform(0.6, (9, 2.5)), patch))
@@ -168,7 +170,7 @@ class _Painter:
     def weather(self) -> None:
         """Stains and grain at every scale, which is also what registration holds on to."""
         rows, columns = self._shade.shape
-        grain = np.full((1, 1), 128, np.uint8)
+        grain: Array = np.full((1, 1), 128, np.uint8)
         for size_m, strength in ((9, 6), (2.5, 4), (0.7, 3), (0.22, 4)):
             size = np.ceil(self._size_m / max(size_m, 1 / self._texels_m)).astype(int).tolist()
             speckle = self._rng.integers(0, 256, size[::-1], np.uint8)
@@ -178,7 +180,7 @@ class _Painter:
 
     def plant(self, foot_m: Array, radius_m: float, tall: bool) -> None:
         side = max(round(2 * radius_m * self._texels_m), 2)
-        crown = cv2.resize(self._crowns[self._rng.integers(8)], (side, side), interpolation=cv2.INTER_AREA)
+        crown: Array = cv2.resize(self._crowns[self._rng.integers(8)], (side, side), interpolation=cv2.INTER_AREA)
         crown[..., :3] *= self._pick(_GREENS[:3]) * 0.85
         self._plants.append((self._window(foot_m, side), crown, tall))
         for height_m in radius_m * np.array([1.1, 1.5, 1.9] if tall else [0.3, 0.7]):

@@ -55,7 +55,7 @@ class Renderer:
         self._outfits = np.stack([rng.choice(_TROUSERS, outfits), clothes, rng.choice(_HAIR, outfits)], axis=1)
         self._oblique_m = rng.normal(0, 0.13, 2)
         self._haze = rng.uniform(0, 0.14)
-        self._tint = rng.normal(0, 2.5, 3)
+        self._tint = rng.normal(0, 1.5, 3)
 
     def draw(self, pixel_to_ground: Homography, people: Bodies, vehicles: Bodies, time_s: float) -> tuple[Image, Array]:
         """Returns the picture, and where leaves cover it (255)."""

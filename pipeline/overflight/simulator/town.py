@@ -21,7 +21,7 @@ PLAZA, LAWN, GARDEN, BUILDING, CAR_PARK = range(5)
 BAYS_M = np.array([(1.5 + 2.5 * bay, row) for row in (2.5, 10.5, 15.5) for bay in range(7)])
 _KERB_BAYS_M = (6.5, 6.5, 6.5, 6.5, 6.5, 13.0)
 
-_DRIVING_SHARE = 0.6
+_DRIVING_SHARE = 0.65
 _MOST_DRIVING_A_BLOCK = 11  # denser than this, the grid barely moves
 MOST_PEOPLE_M2 = 2.0
 _PAVEMENT_M2 = (BLOCK_M - 2 * KERB_M - 1) ** 2 - (3 * LOT_M + 1) ** 2  # less what people keep clear of

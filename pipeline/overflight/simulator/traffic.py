@@ -14,9 +14,9 @@ _EAST_NORTH_WEST_SOUTH = np.array([1, 1j, -1, -1j])
 _TURNS, _TURN_SHARES = (-1, 0, 1), (0.22, 0.56, 0.22)  # right, straight on, left
 _QUEUE_GAP_M = 1.6
 _HEADWAY_S = 0.9
-_ACCELERATION_M_S2, _BRAKING_M_S2 = 2.2, 3.0
-_TURNING_M_S = 5.5
-_LEAST_GREEN_S, _MOST_GREEN_S = 4.0, 9.0
+_ACCELERATION_M_S2, _BRAKING_M_S2 = 2.5, 3.5
+_TURNING_M_S = 6.0
+_LEAST_GREEN_S, _MOST_GREEN_S = 3.0, 9.0
 
 
 def _crossing_m(turn: Array) -> Array:
