@@ -1,0 +1,1 @@
+"""Trains both networks on labelled sequences, stills, empty ground and simulated flights."""

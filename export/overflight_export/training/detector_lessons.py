@@ -1,0 +1,113 @@
+"""Batches and the loss for the detector: heat maps in the manner of CenterNet."""
+
+import cv2
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor, nn
+from torch.nn import functional
+
+from overflight.arrays import Array
+from overflight.classes import PEDESTRIAN, VEHICLE
+from overflight.geometry import direction, squared
+from overflight_export.training.optics import with_previous
+from overflight_export.training.shots import MOMENTS, Shot, Studio
+
+SIDE, SHOTS = 160, 10
+PEDESTRIAN_STRIDE, VEHICLE_STRIDE = 2, 8
+PEDESTRIAN_SPREAD_PX = 1.7  # labels sit up to 2 px off the person
+
+
+def make_batch(studio: Studio, rng: np.random.Generator) -> list[Tensor]:
+    rows = []
+    for _ in range(SHOTS):
+        shot = studio.shoot(SIDE, (MOMENTS - 2, MOMENTS - 1))
+        rows.append((with_previous(rng, shot.images[1], shot.images[0]), _pedestrian_targets(shot), _vehicle_targets(shot)))
+    return [torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)]
+
+
+def _objects(shot: Shot, kind: int, margin_px: float) -> Array:
+    at = np.nan_to_num(shot.paths[:, -1], nan=-1e6)
+    cell = np.clip(at, 0, SIDE - 1).astype(int)
+    near = (np.abs(at - SIDE / 2).max(1) < SIDE / 2 + margin_px) & shot.valid[cell[:, 1], cell[:, 0]]
+    return np.flatnonzero((shot.kind == kind) & near)
+
+
+def _cells(stride: int) -> Array:
+    middles = np.arange(SIDE // stride) * stride + (stride - 1) / 2
+    return np.stack(np.meshgrid(middles, middles), -1).reshape(-1, 2)
+
+
+def _maps(shot: Shot, rows: Array, stride: int, heat: Array, nearest: Array, sure: Array, values: Array) -> Array:
+    """Channels: heat (1 at an object's own cell), the weight of a false alarm, then the values to regress."""
+    count = SIDE // stride
+    hidden = shot.hidden[rows][nearest]
+    sure = np.where(hidden & (heat > 0.05), 0, np.where(heat > 0.01, 1, sure))
+    heat = np.where(hidden, 0, np.minimum(heat, 0.95))
+    own = np.floor((shot.paths[rows[~shot.hidden[rows]], -1] + 0.5) / stride).astype(int)
+    heat[own[((own >= 0) & (own < count)).all(1)] @ [1, count]] = 1
+    return np.c_[heat, sure, values].T.reshape(-1, count, count).astype(np.float32)
+
+
+def _blank(stride: int, channels: int, sure: float) -> Array:
+    maps = np.zeros((channels, SIDE // stride, SIDE // stride), np.float32)
+    maps[1] = sure
+    return maps
+
+
+def _pedestrian_targets(shot: Shot) -> Array:
+    rows, cells = _objects(shot, PEDESTRIAN, 3), _cells(PEDESTRIAN_STRIDE)
+    if not len(rows):
+        maps = _blank(PEDESTRIAN_STRIDE, 4, shot.empty[PEDESTRIAN])
+    else:
+        distance, nearest = KDTree(shot.paths[rows, -1]).query(cells, distance_upper_bound=6)
+        nearest = np.minimum(nearest, len(rows) - 1)
+        heat = np.exp(-0.5 * (distance / PEDESTRIAN_SPREAD_PX) ** 2)
+        offset = (shot.paths[rows[nearest], -1] - cells) / PEDESTRIAN_STRIDE
+        maps = _maps(shot, rows, PEDESTRIAN_STRIDE, heat, nearest, np.full(len(cells), shot.empty[PEDESTRIAN]), offset)
+    cars = np.zeros(maps.shape[1:], np.uint8)  # no part of a vehicle is a person, whatever else is unlabelled
+    for row in _objects(shot, VEHICLE, 20):
+        length, width, axis = shot.box[row] / [PEDESTRIAN_STRIDE, PEDESTRIAN_STRIDE, np.pi / 180]
+        cv2.ellipse(cars, ((shot.paths[row, -1] / PEDESTRIAN_STRIDE).tolist(), (length, width), axis), (1,), -1)
+    maps[1] = np.maximum(maps[1], cars)
+    return maps
+
+
+def _vehicle_targets(shot: Shot) -> Array:
+    rows, cells = _objects(shot, VEHICLE, 20), _cells(VEHICLE_STRIDE)
+    if not len(rows):
+        return _blank(VEHICLE_STRIDE, 8, shot.empty[VEHICLE])
+    offsets = shot.paths[rows, -1] - cells[:, None]
+    along = direction(shot.box[rows, 2])
+    local = np.stack([(offsets * along).sum(-1), (offsets * along[:, ::-1] * [-1, 1]).sum(-1)], -1)
+    closeness = np.exp(-0.5 * squared(local / np.maximum(shot.box[rows, :2] / 5.5, 4)))
+    nearest = closeness.argmax(1)
+    box = shot.box[rows[nearest]]
+    values = np.c_[
+        offsets[np.arange(len(cells)), nearest] / VEHICLE_STRIDE,
+        np.log(box[:, :2] / VEHICLE_STRIDE),
+        direction(2 * box[:, 2]),
+    ]
+    # Only whole vehicles are labelled, so one cut by the edge of the picture may be there unmarked.
+    inside = cv2.erode(shot.valid.view(np.uint8), np.ones((25, 25), np.uint8))[4::VEHICLE_STRIDE, 4::VEHICLE_STRIDE]
+    sure = shot.empty[VEHICLE] * np.maximum(inside.ravel(), 0.2)
+    return _maps(shot, rows, VEHICLE_STRIDE, closeness.max(1), nearest, sure, values)
+
+
+def losses(network: nn.Module, batch: list[Tensor]) -> dict[str, Tensor]:
+    pixels, *targets = batch
+    result = {}
+    for name, output, target in zip(("pedestrian", "vehicle"), network(pixels), targets, strict=True):
+        logit, heat, sure = output[:, 0].float(), target[:, 0], target[:, 1]
+        chance, own = logit.sigmoid(), heat == 1
+        # Where the class is only mostly absent, a confident find is more likely an unlabelled object than a mistake.
+        sure = sure * ((sure == 1) | (chance.detach() < 0.55))
+        missed = -((1 - chance) ** 2) * functional.logsigmoid(logit)
+        false = -(chance**2) * (1 - heat) ** 4 * sure * functional.logsigmoid(-logit)
+        count = own.sum() + 8
+        result[f"{name} heat"] = torch.where(own, missed, false).sum() / count
+        weight = heat * (heat > 0.25)
+        error = (output[:, 1:].float() - target[:, 2:]).abs()
+        emphasis = error.new_tensor([1, 1, 2, 2, 0.5, 0.5][: error.shape[1]])[:, None, None]
+        result[f"{name} place"] = 0.7 * ((error * emphasis).sum(1) * weight).sum() / (weight.sum() + 8)
+    return result

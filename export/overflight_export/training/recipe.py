@@ -1,0 +1,33 @@
+"""The training recipe: which folders to learn from, and how."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from overflight.settings import Settings
+
+
+class Data(Settings):
+    folders: str  # a glob under the data folder
+    form: Literal["sequence", "stills"]  # labelled in a *gt*.txt file; or each in a YOLO file beside it, if at all
+    gsd_m: PositiveFloat
+    labelled: Literal["pedestrian", "vehicle"] | None = None
+    share: PositiveFloat = 1.0  # how often each matching folder is drawn
+    images: str = "*"  # a glob on the pictures' names
+    # How surely ground with no label holds no pedestrian, no vehicle. The labelled class counts as 1.
+    empty: tuple[NonNegativeFloat, NonNegativeFloat] = (0.0, 0.0)
+
+
+class Schedule(Settings):
+    steps: PositiveInt
+    rate: PositiveFloat = 3e-3
+
+
+class Recipe(Settings):
+    gsd_m: PositiveFloat = 0.11
+    seed: int = 0
+    simulated_flights: NonNegativeInt = 0
+    simulated_share: PositiveFloat = 1.0  # of all flights together
+    detector: Schedule
+    follower: Schedule
+    data: list[Data]

@@ -1,0 +1,117 @@
+"""A shot: a few frames of one square of ground, turned and scaled at random, with every object's path through it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from overflight.arrays import Array, Image
+from overflight.classes import PEDESTRIAN, VEHICLE
+from overflight.geometry import angle, direction, rescaling, transform
+from overflight.ingestion import reduce
+from overflight.views import COARSE
+from overflight_export.training.clips import Clip
+from overflight_export.training.optics import photograph
+from overflight_export.training.pasting import Cutout, cut_out_vehicles, drive, paste_vehicles
+from overflight_export.training.people import draw_people, walk
+
+MOMENTS = 7  # five steps of history, then the step to follow
+
+
+@dataclass(frozen=True)
+class Shot:
+    images: list[Image]  # one for each moment asked for
+    valid: Array  # (side, side) bool, at the last moment
+    empty: tuple[float, float]
+    durations: Array  # (MOMENTS - 1,): relative lengths of the steps
+    kind: Array  # (objects,)
+    paths: Array  # (objects, MOMENTS, 2) in the shot's pixels; NaN where absent
+    box: Array  # (objects, 3): length, width and axis angle at the last moment
+    hidden: Array  # (objects,) at the last moment
+
+
+class Studio:
+    def __init__(self, clips: list[Clip], gsd_m: float, rng: np.random.Generator) -> None:
+        self._clips, self._gsd_m, self._rng = clips, gsd_m, rng
+        self._coarse = [[reduce(image) for image in clip.images] for clip in clips]
+        self._clocks = [_clock(clip) for clip in clips]
+        self._cutouts: list[Cutout] = [each for clip in clips if not clip.simulated for each in cut_out_vehicles(clip)]
+
+    def shoot(self, side: int, moments: Sequence[int], reduction: int = 1, subject: int | None = None) -> Shot:
+        """With a `subject` class, the shot is sure to hold objects of it that can be followed."""
+        rng = self._rng
+        shares = np.array([clip.share * _interest(clip, subject) for clip in self._clips])
+        chosen = rng.choice(len(shares), p=shares / shares.sum())
+        clip = self._clips[chosen]
+        frames, durations = self._pick_frames(clip, self._clocks[chosen])
+        shown = np.clip(frames, 0, len(clip.images) - 1)
+        zoom = clip.gsd_m / self._gsd_m / reduction * np.exp(rng.uniform(-0.18, 0.18))
+        to_shot = self._aim(clip, shown[-1], side, zoom, subject)
+        images = []
+        for moment in moments:
+            shake = np.eye(3)  # what registration leaves, and parallax
+            shake[:2, 2] = rng.normal(0, (0.15 if len(clip.images) > 1 else rng.uniform(0.1, 0.9)) / reduction, 2)
+            warp = shake @ to_shot @ clip.to_first[shown[moment]] @ rescaling(reduction, reduction)
+            source = (self._coarse[chosen] if reduction == COARSE else clip.images)[shown[moment]]
+            images.append(cv2.warpPerspective(source, warp, (side, side), flags=cv2.INTER_CUBIC))
+        valid = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) > 2 for image in images]
+
+        paths = transform(to_shot, clip.uv_px[:, shown])
+        paths[:, frames != shown] = np.nan
+        box = clip.box[:, shown[-1]] * [zoom, zoom, 1]
+        box[:, 2] = angle(direction(box[:, 2]) @ to_shot[:2, :2].T)
+        objects = [(clip.kind, paths, box, clip.hidden[:, shown[-1]])]
+        has_people = bool((clip.kind == PEDESTRIAN).any())
+        if self._cutouts and subject != PEDESTRIAN and rng.random() < (0.8 if subject else 0.15 if has_people else 0.45):
+            cars = drive(rng, self._cutouts, side, durations, self._gsd_m * reduction, paths, box)
+            covered = paste_vehicles(rng, images, moments, cars, paths[:, -1])
+            objects[0][3][covered] = True
+            objects.append((np.full(len(cars.paths), VEHICLE), cars.paths, cars.box, cars.hidden))
+        if reduction == 1 and not clip.simulated:
+            wanted = rng.random() < (0.45 if has_people else 1.0 if subject == PEDESTRIAN else 0.6)
+            walkers = walk(rng, side, durations, wanted, paths[:, -1], images[-1])
+            hidden = rng.random(len(walkers)) < (0.04 if subject == PEDESTRIAN else 0)
+            draw_people(rng, images, moments, walkers, hidden, paths[clip.kind == PEDESTRIAN])
+            objects.append((np.full(len(walkers), PEDESTRIAN), walkers, np.zeros((len(walkers), 3)), hidden))
+        columns = map(np.concatenate, zip(*objects, strict=True))
+        return Shot(photograph(rng, images, valid, reduction), valid[-1], clip.empty, durations, *columns)
+
+    def _pick_frames(self, clip: Clip, clock: Array) -> tuple[Array, Array]:
+        """Frame indices for the moments (some may lie outside the clip), and the time between them."""
+        rng, count = self._rng, len(clip.images)
+        if count == 1:
+            return np.zeros(MOMENTS, int), np.ones(MOMENTS - 1)
+        brisk = (clip.kind == VEHICLE).any()
+        stride = 1 if brisk else min(rng.choice([1, 2, 3, 4], p=[0.45, 0.25, 0.2, 0.1]), (count - 1) // 2)
+        frames = rng.integers(min(stride, count - 1), count) - max(stride, 1) * np.arange(MOMENTS)[::-1]
+        if rng.random() < 0.5:
+            frames = count - 1 - frames
+        return frames, np.maximum(np.abs(np.diff(clock[np.clip(frames, 0, count - 1)])), 0.2)
+
+    def _aim(self, clip: Clip, frame: int, side: int, zoom: float, subject: int | None) -> Array:
+        rng = self._rng
+        present = np.isfinite(clip.uv_px[:, frame, 0]) & ((clip.kind == subject) | (subject is None))
+        if present.any() and rng.random() < (0.6 if subject is None else 1.0):
+            middle = rng.choice(clip.uv_px[present, frame]) + rng.uniform(-0.3, 0.3, 2) * side / zoom
+        else:
+            middle = rng.uniform(0.1, 0.9, 2) * clip.images[0].shape[1::-1]
+        turn = rng.uniform(0, 2 * np.pi) if rng.random() < 0.7 else rng.integers(4) * np.pi / 2
+        linear = zoom * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * [1, rng.choice([-1, 1])]
+        return np.vstack([np.c_[linear, side / 2 - linear @ middle], [0, 0, 1]])
+
+
+def _interest(clip: Clip, subject: int | None) -> float:
+    """Clips with no track of the subject class only serve as ground to paste it on."""
+    if subject is None or (len(clip.images) > 1 and (clip.kind == subject).any()):
+        return 1.0
+    return 0.02 if (clip.kind == PEDESTRIAN).any() else 0.3  # crowd scenes are too small to drive through
+
+
+def _clock(clip: Clip) -> Array:
+    """Frame times in mean steps. They are unrecorded and uneven, but show in everyone moving further at once."""
+    steps = np.linalg.norm(np.diff(clip.uv_px[clip.kind == PEDESTRIAN], axis=1), axis=-1)
+    usual = np.nansum(steps, 1) / np.maximum(np.isfinite(steps).sum(1), 1)
+    ratios = np.ma.masked_invalid(steps[usual > 1.5] / usual[usual > 1.5, None])
+    lengths = np.ma.median(ratios, 0).filled(1) if len(ratios) >= 5 else np.ones(len(clip.images) - 1)
+    return np.r_[0, np.cumsum(lengths)]

@@ -1,0 +1,150 @@
+"""Follows each track into the new frame: cuts its patches, runs AerialMPTNet on them in batches, and keeps the peaks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from overflight.arrays import Array, Points
+from overflight.classes import VEHICLE
+from overflight.columns import Columns
+from overflight.config import Config, Traits
+from overflight.geometry import jacobian, squared, transform, turn
+from overflight.patches import crop
+from overflight.tracking.motion import STEP_DOUBT, predicted_variance
+from overflight.views import View
+from overflight_engines.engine import Engine
+
+TARGET_PX = 16
+CELL_PX = 2
+SEARCH_SIDES_PX = np.array([24, 32, 40, 48, 64, 88, 112])
+PRIOR_CELLS = 100  # the response is the log odds against "not here" with the object equally likely in this many cells
+HISTORY = 5
+NEIGHBOURS = 8
+FEATURES = 32
+PEAKS = 4
+CHUNK_PIXELS = 2_000_000  # of search patches at a time, so that memory does not grow with the crowd
+
+
+@dataclass(frozen=True)
+class Queries(Columns):
+    """What follow needs to know of one class's tracks after the previous frame."""
+
+    xy_m: Points
+    velocity_m_s: Array
+    covariance: Array  # (n, 3), the same along both axes: position, position-velocity, velocity
+    history: Array  # (n, HISTORY, 3): measured velocities, oldest first, and 1 where there is one
+    measured: Array  # the previous frame shows the object at xy_m
+    template: Array  # (n, FEATURES) float32
+    has_template: Array
+
+
+@dataclass(frozen=True)
+class Responses(Columns):
+    """A row for each query."""
+
+    xy_m: Array  # (n, PEAKS, 2)
+    looks: Array  # (n, PEAKS): log odds that the peak is the object; -inf where there are fewer peaks
+    velocity_m_s: Array  # expected from the track's history and its neighbours
+    template: Array
+
+
+class Follower:
+    def __init__(self, engine: Engine, config: Config) -> None:
+        self._engine, self._config = engine, config
+
+    def follow(self, previous: View, view: View, queries: list[Queries]) -> list[Responses]:
+        """Lists are by class, in the order of `config.kinds`."""
+        return [
+            self._follow_class(previous, view, each, kind, self._config.of(kind))
+            for kind, each in zip(self._config.kinds, queries, strict=True)
+        ]
+
+    def _follow_class(self, previous: View, view: View, queries: Queries, kind: int, traits: Traits) -> Responses:
+        count, step_s = len(queries), view.time_s - previous.time_s
+        image, to_ground = view.level(traits.reduction)
+        earlier, earlier_to_ground = previous.level(traits.reduction)
+        to_pixel, to_earlier = np.linalg.inv(to_ground), np.linalg.inv(earlier_to_ground)
+        pixel_m = view.gsd_m * traits.reduction
+
+        # Everything is turned into this frame's pixels, the target patch too, so a turning camera changes nothing.
+        last_px, axes = transform(to_pixel, queries.xy_m), jacobian(to_pixel, queries.xy_m)
+        target_px, target_axes = transform(to_earlier, queries.xy_m), jacobian(to_earlier @ to_ground, last_px)
+        step_px = turn(axes, queries.velocity_m_s * step_s)
+        centre_px = np.floor(last_px + step_px) + 0.5  # whole pixels: no blur
+        history = np.dstack([turn(axes, queries.history[..., :2] * step_s), queries.history[..., 2]]).astype(np.float32)
+        motion = {
+            "memory": queries.template,
+            "flags": np.c_[queries.measured, queries.has_template, np.full(count, kind == VEHICLE)].astype(np.float32),
+            "history": history,
+            "neighbours": describe_neighbours(last_px, history[:, -1], traits.neighbour_radius_m / pixel_m),
+        }
+        spread_px = np.sqrt(predicted_variance(queries.covariance, queries.velocity_m_s, step_s, traits)) / pixel_m
+        doubt_px = STEP_DOUBT * view.time_assumed * np.sqrt(squared(step_px))
+        reach_px = np.hypot(traits.gate_sigmas * spread_px, 2 * doubt_px)
+        sides = SEARCH_SIDES_PX[np.searchsorted(SEARCH_SIDES_PX[:-1], TARGET_PX + 2 * reach_px - CELL_PX)]
+
+        peaks_px, looks = np.zeros((count, PEAKS, 2)), np.zeros((count, PEAKS), np.float32)
+        expected_px, template = np.zeros((count, 2)), np.zeros((count, FEATURES), np.float32)
+        for side in np.unique(sides).tolist():
+            group = np.flatnonzero(sides == side)
+            for rows in np.array_split(group, -(-len(group) * side**2 // CHUNK_PIXELS)):
+                patches = {
+                    "target": crop(earlier, target_px[rows], TARGET_PX, target_axes[rows]),
+                    "search": crop(image, centre_px[rows], side),
+                }
+                outputs = self._engine.run(patches | {name: column[rows] for name, column in motion.items()})
+                expected_px[rows], template[rows] = outputs["motion"][:, :2], outputs["template"]
+                prior_px = last_px[rows] + expected_px[rows] - centre_px[rows]
+                widest = np.maximum(np.exp(outputs["motion"][:, 2]), spread_px[rows])
+                peaks_px[rows], looks[rows] = find_peaks(outputs["response"], prior_px, np.hypot(widest, doubt_px[rows]))
+        velocity_m_s = (transform(to_ground, last_px + expected_px) - queries.xy_m) / step_s
+        return Responses(transform(to_ground, centre_px[:, None] + peaks_px), looks, velocity_m_s, template)
+
+
+def describe_neighbours(places_px: Points, last_step: Array, radius_px: float) -> Array:
+    """The graph network's input. `last_step` is (n, 3) as in the history; only tracks that have one are neighbours."""
+    known = np.flatnonzero(last_step[:, 2])
+    nearest = KDTree(places_px[known], balanced_tree=False).query(places_px, NEIGHBOURS + 1, 0, 2, radius_px)[1]
+    nearest = np.where(last_step[:, 2:] > 0, nearest[:, 1:], nearest[:, :-1])  # not itself
+    table = np.zeros((len(known) + 1, 5), np.float32)
+    table[:-1] = np.c_[places_px[known] / radius_px, last_step[known]]
+    described = table.take(nearest, 0)
+    described[..., :2] -= (places_px / radius_px).astype(np.float32)[:, None] * described[..., 4:]
+    return described
+
+
+def cell_offsets(side_px: int) -> Array:
+    """(cells, 2): where each cell of the response lies, from the middle of the search patch."""
+    reach = (side_px - TARGET_PX) // 2
+    along = np.arange(-reach, reach + 1, CELL_PX, dtype=np.float32)
+    return np.stack(np.meshgrid(along, along), -1).reshape(-1, 2)
+
+
+def find_peaks(response: Array, prior_px: Array, spread_px: Array) -> tuple[Array, Array]:
+    """The likeliest local maxima under a wide motion prior: their offsets (n, PEAKS, 2), and their looks alone."""
+    count, _, cells, _ = response.shape
+    # Tracks go last in memory: the maps are tiny, and numpy is quick only along a long inner axis.
+    maps = np.zeros((3, cells + 2, cells + 2, count), np.float32)
+    maps[0] = -60
+    maps[:, 1:-1, 1:-1] = response.transpose(1, 2, 3, 0)
+    logit = maps[0]
+    highest = np.maximum(np.maximum(logit[:-2], logit[1:-1]), logit[2:])
+    highest = np.maximum(np.maximum(highest[:, :-2], highest[:, 1:-1]), highest[:, 2:])
+    along = CELL_PX * (np.arange(cells) - (cells - 1) / 2)
+    du2, dv2 = (((along[:, None] - prior_px[:, axis]) / spread_px).astype(np.float32) ** 2 / 4 for axis in (0, 1))
+    merit = logit[1:-1, 1:-1] - 3 * np.log1p(du2 + dv2[:, None]) - np.float32(1000) * (logit[1:-1, 1:-1] < highest)
+    merit = np.ascontiguousarray(merit.reshape(-1, count).T)
+    track, best, real = np.arange(count), np.zeros((PEAKS, count), int), np.zeros((PEAKS, count), bool)
+    for rank in range(PEAKS):
+        best[rank] = merit.argmax(1)
+        real[rank] = merit[track, best[rank]] > -500
+        merit[track, best[rank]] = -np.inf
+    row, column = np.divmod(best, cells)
+    down, across = np.indices((3, 3)).reshape(2, 9, 1, 1)
+    around = maps.reshape(3, -1).take(((row + down) * (cells + 2) + column + across) * count + track, 1)
+    odds = np.exp(around[0].clip(-60, 60))
+    total = odds.sum(0)
+    within = [(odds * (around[1 + axis] + CELL_PX * (shift - 1))).sum(0) / total for axis, shift in enumerate((across, down))]
+    offsets = np.stack([along[column] + within[0], along[row] + within[1]], -1)
+    return offsets.transpose(1, 0, 2), np.where(real, np.log(total), -np.inf).T

@@ -1,0 +1,1 @@
+"""Turns detections and patch responses into tracks."""

@@ -1,0 +1,104 @@
+"""Owns all track state, and joins each frame's detections and patch responses into it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from overflight.arrays import Array
+from overflight.config import Config, Traits
+from overflight.detection import Detections, place_labels
+from overflight.following import Queries, Responses
+from overflight.geometry import direction
+from overflight.labels import Labels
+from overflight.snapshots import Snapshot, describe_tracks
+from overflight.tracking.pace import Pace, step_evidence
+from overflight.tracking.pairings import list_pairings
+from overflight.tracking.population import advance, choose, plant, renew, take_advice
+from overflight.tracking.state import UNCONFIRMED, Tracks, start_tracks
+from overflight.views import View
+
+SEEDED_PATIENCE = 5  # a seed is known to be real and cannot start again, so it coasts this many times longer
+
+
+class Associator:
+    """Lists are by class, in the order of `config.kinds`. With `seeds`, tracks start there and nowhere else."""
+
+    def __init__(self, config: Config, seeds: Labels | None = None) -> None:
+        self._kinds = config.kinds
+        self._traits = [config.of(kind) for kind in self._kinds]
+        self._seeds = None if seeds is None else seeds.first_of_each_id()
+        nothing = Detections(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0), np.zeros(0))
+        self._tracks = [start_tracks(nothing, traits) for traits in self._traits]
+        self._pace = Pace()
+        self._time_s: float | None = None
+        self._next_id = 1
+
+    def queries(self) -> list[Queries]:
+        return [tracks.queries() for tracks in self._tracks]
+
+    def update(self, view: View, detections: list[Detections], responses: list[Responses] | None) -> Snapshot:
+        """`responses` answer the last `queries()`; None on the first frame, and where there are no pixels."""
+        step_s = 0.0 if self._time_s is None else view.time_s - self._time_s
+        self._time_s = view.time_s
+        claimed = [np.zeros(0, int) for _ in self._kinds]
+        if step_s:
+            step_s, claimed = self._match(view, detections, responses, step_s)
+        shown = []
+        for index, (kind, traits, found) in enumerate(zip(self._kinds, self._traits, detections, strict=True)):
+            tracks = self._tracks[index]
+            if self._seeds is None:
+                tracks = renew(tracks, claimed[index], found, traits)
+                visible = _in_view(tracks, view, traits) & (tracks.unseen_s <= traits.show_predicted_s)
+                visible &= tracks.score >= np.where(tracks.id == UNCONFIRMED, traits.confirm_score, traits.keep_score)
+                tracks = self._name(tracks, visible)
+            else:
+                due = self._seeds.take((self._seeds.frame <= view.frame) & (self._seeds.kind == kind))
+                patience = np.where(view.sees(tracks.xy_m), SEEDED_PATIENCE, 1)
+                tracks = tracks.take(tracks.unseen_s <= patience * traits.coast_s)
+                tracks = tracks.join(plant(place_labels(due, view), due.id, found, traits))
+                visible = _in_view(tracks, view, traits) | (tracks.frames == 1)
+            self._tracks[index] = tracks
+            shown.append(describe_tracks(tracks.take(visible), kind, view, traits))
+        if self._seeds is not None:
+            self._seeds = self._seeds.take(self._seeds.frame > view.frame)
+        table = shown[0].join(*shown[1:])
+        return Snapshot(view.frame, view.time_s, view.time_assumed, step_s, view.registered, view.footprint(), table)
+
+    def _match(
+        self, view: View, detections: list[Detections], responses: list[Responses] | None, step_s: float
+    ) -> tuple[float, list[Array]]:
+        """Moves every track into this frame. Returns the time step that it used, and the detections taken."""
+        pairings, evidence = [], []
+        for index, traits in enumerate(self._traits):
+            answers = None if responses is None else responses[index]
+            if answers is not None:
+                self._tracks[index] = take_advice(self._tracks[index], answers, traits)
+            pairings.append(list_pairings(self._tracks[index], answers, detections[index], step_s, view.time_assumed, traits))
+            if view.time_assumed:
+                evidence.append(step_evidence(self._tracks[index], pairings[index], step_s, traits))
+        ratio, rescale = self._pace.estimate(np.sum(evidence, 0)) if evidence else (1.0, 1.0)
+        step_s *= ratio / rescale
+        claimed = []
+        for index, traits in enumerate(self._traits):
+            tracks = self._tracks[index]
+            history = tracks.history * np.array([rescale, rescale, 1], np.float32)
+            tracks = replace(tracks, velocity_m_s=tracks.velocity_m_s * rescale, history=history)
+            chosen = choose(tracks, pairings[index], step_s, traits)
+            self._tracks[index] = advance(tracks, chosen, detections[index], step_s, traits)
+            claimed.append(chosen.site[chosen.site < len(detections[index])])
+        return step_s, claimed
+
+    def _name(self, tracks: Tracks, visible: Array) -> Tracks:
+        ids, unnamed = tracks.id.copy(), np.flatnonzero(visible & (tracks.id == UNCONFIRMED))
+        ids[unnamed] = self._next_id + np.arange(len(unnamed))
+        self._next_id += len(unnamed)
+        return replace(tracks, id=ids)
+
+
+def _in_view(tracks: Tracks, view: View, traits: Traits) -> Array:
+    """A vehicle cut by the edge has no true middle or size, so both its ends must show."""
+    if not traits.oriented:
+        return view.sees(tracks.xy_m)
+    reach_m = traits.whole_share * tracks.size_m[:, :1] / 2 * direction(tracks.axis_rad)
+    whole: Array = view.sees(tracks.xy_m + reach_m) & view.sees(tracks.xy_m - reach_m)
+    return whole

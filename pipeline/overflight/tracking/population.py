@@ -1,0 +1,130 @@
+"""The tracks of one class from frame to frame: matched, filtered, started and ended."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from overflight.arrays import Array
+from overflight.config import Traits
+from overflight.detection import Detections
+from overflight.following import NEIGHBOURS, Responses
+from overflight.geometry import direction, squared
+from overflight.tracking.assignment import assign, believe
+from overflight.tracking.motion import correct, log_density, predict_covariance, predicted_variance
+from overflight.tracking.pairings import Pairings
+from overflight.tracking.state import UNCONFIRMED, Tracks, start_tracks
+
+TEMPLATE_GAIN = 0.25
+COMPANY = 0.5  # how likely a new track is to move as one of its neighbours does
+COMPANY_SPREAD = 0.15  # of the class's speed
+SLIP = 0.2  # sideways share of an oriented object's step
+STANDING = 0.5  # a pairing's odds go with this power of the track's score: real objects get first pick
+COAST_DRAG_S = 3.0  # an unseen track slows down over this time, as its direction is ever less sure
+
+
+def take_advice(tracks: Tracks, responses: Responses, traits: Traits) -> Tracks:
+    """Takes in AerialMPTNet's expected velocities and newest templates."""
+    advice = traits.learned_motion * tracks.measured[:, None] * (responses.velocity_m_s - tracks.velocity_m_s)
+    gain = (tracks.measured * np.where(tracks.has_template, TEMPLATE_GAIN, 1)).astype(np.float32)[:, None]
+    return replace(
+        tracks,
+        velocity_m_s=tracks.velocity_m_s + advice,
+        template=tracks.template + gain * (responses.template - tracks.template),
+        has_template=tracks.has_template | tracks.measured,
+    )
+
+
+def choose(tracks: Tracks, pairings: Pairings, step_s: float, traits: Traits) -> Pairings:
+    track = pairings.track
+    moved_m = pairings.xy_m - tracks.xy_m[track]
+    miss_m = moved_m - tracks.velocity_m_s[track] * step_s
+    variance = predicted_variance(tracks.covariance, tracks.velocity_m_s, step_s, traits)[track]
+    motion = log_density(squared(miss_m), variance)
+    new = tracks.history[track, -1, 2] == 0
+    if traits.oriented:
+        # With no velocity yet, the axis still rules out the next lane and the next bay.
+        sideways_m = (moved_m * direction(tracks.axis_rad[track] + np.pi / 2)).sum(1)
+        narrow = np.minimum(variance, (SLIP**2 * squared(moved_m) + 9 * traits.noise_m**2))
+        motion += new * (0.5 * np.log(variance / narrow) - 2.5 * np.log1p(sideways_m**2 / (4 * narrow)))
+    evidence = pairings.evidence + STANDING * np.log(np.clip(tracks.score, 0.02, 1) / 0.5)[track]
+    if new.any():
+        belief = believe(track, pairings.site, evidence + motion)
+        company = _company(tracks, track, moved_m, belief, new, (COMPANY_SPREAD * traits.speed_m_s * step_s) ** 2, traits)
+        motion[new] = np.log((1 - COMPANY) * np.exp(motion[new]) + COMPANY * company + 1e-30)
+    return pairings.take(assign(track, pairings.site, evidence + motion))
+
+
+def _company(
+    tracks: Tracks, track: Array, moved_m: Array, belief: Array, new: Array, variance: float, traits: Traits
+) -> Array:
+    """For each new track's pairing, the density of its step among the steps that the neighbours probably made."""
+    order = np.lexsort((-belief, track))
+    rank = np.arange(len(order)) - np.searchsorted(track[order], track[order])
+    kept = order[rank < 3]
+    steps_m, weights = np.zeros((len(tracks) + 1, 3, 2)), np.zeros((len(tracks) + 1, 3))
+    steps_m[track[kept], rank[rank < 3]], weights[track[kept], rank[rank < 3]] = moved_m[kept], belief[kept]
+    asking, row = np.unique(track[new], return_inverse=True)
+    tree = KDTree(tracks.xy_m, balanced_tree=False)
+    others = tree.query(tracks.xy_m[asking], NEIGHBOURS + 1, 0, 2, traits.neighbour_radius_m)[1][row, 1:]
+    density = np.exp(-squared(steps_m[others] - moved_m[new, None, None]) / (2 * variance)) / (2 * np.pi * variance)
+    company: Array = (density * weights[others]).sum((1, 2)) / (weights[others].sum((1, 2)) + 1)
+    return company
+
+
+def advance(tracks: Tracks, chosen: Pairings, found: Detections, step_s: float, traits: Traits) -> Tracks:
+    seen, measured_m = np.zeros(len(tracks), bool), tracks.xy_m.copy()
+    seen[chosen.track], measured_m[chosen.track] = True, chosen.xy_m
+    xy_m, velocity_m_s, covariance = correct(
+        tracks.xy_m + tracks.velocity_m_s * step_s,
+        tracks.velocity_m_s,
+        predict_covariance(tracks.covariance, tracks.velocity_m_s, step_s, traits),
+        measured_m,
+        seen,
+        traits,
+    )
+    velocity_m_s[~seen] *= np.exp(-step_s / COAST_DRAG_S)
+    known = seen | (tracks.history[:, -1, 2] > 0)
+    latest = np.where((seen & tracks.measured)[:, None], (xy_m - tracks.xy_m) / step_s, velocity_m_s)
+    history = np.concatenate([tracks.history[:, 1:], np.c_[latest, known][:, None]], 1, dtype=np.float32)
+
+    detected = chosen.take(chosen.site < len(found))
+    rows, sightings = detected.track, found.take(detected.site)
+    score, size_m, axis_rad = np.zeros(len(tracks)), tracks.size_m.copy(), tracks.axis_rad.copy()
+    score[rows] = sightings.score
+    size_m[rows] += traits.size_gain * (sightings.size_m - size_m[rows])
+    if traits.oriented:
+        axis_rad[rows] += (sightings.axis_rad - axis_rad[rows] + np.pi / 2) % np.pi - np.pi / 2
+        axis_rad += np.pi * ((velocity_m_s * direction(axis_rad)).sum(1) < -traits.moving_m_s)  # the front leads
+    gain = np.maximum(traits.score_gain, 1 / (tracks.frames + 1))
+    return replace(
+        tracks,
+        xy_m=xy_m,
+        velocity_m_s=velocity_m_s,
+        covariance=covariance,
+        history=history,
+        measured=seen,
+        size_m=size_m,
+        axis_rad=axis_rad,
+        score=tracks.score + gain * (score - tracks.score),
+        frames=tracks.frames + 1,
+        unseen_s=np.where(seen, 0, tracks.unseen_s + step_s),
+    )
+
+
+def renew(tracks: Tracks, claimed: Array, found: Detections, traits: Traits) -> Tracks:
+    """Ends tracks that are lost or were never real, and starts one at each strong detection that nothing claimed."""
+    faded = tracks.score < traits.keep_score * np.where(tracks.id == UNCONFIRMED, 0.6, 0.25)
+    tracks = tracks.take(~faded & (tracks.unseen_s <= traits.coast_s))
+    free = found.score >= traits.start_score
+    free[claimed] = False
+    return tracks.join(start_tracks(found.take(free), traits))
+
+
+def plant(seeds: Detections, ids: Array, found: Detections, traits: Traits) -> Tracks:
+    """Tracks at the user's seeds. Each keeps to the spot marked, which is seldom just where the detector points."""
+    nearest = KDTree(found.xy_m).query(seeds.xy_m, 1, 0, 2, traits.same_object_m)[1]
+    detected = nearest < len(found)
+    offset_m = np.zeros((len(seeds), 2))
+    offset_m[detected] = traits.seed_offset * (seeds.xy_m[detected] - found.xy_m[nearest[detected]])
+    return replace(start_tracks(seeds, traits), id=ids, offset_m=offset_m, score=np.full(len(seeds), 0.5))

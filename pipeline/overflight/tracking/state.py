@@ -1,0 +1,48 @@
+"""What is remembered of each track."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from overflight.arrays import Array
+from overflight.config import Traits
+from overflight.detection import Detections
+from overflight.following import FEATURES, HISTORY, Queries
+
+UNCONFIRMED = -1
+
+
+@dataclass(frozen=True)
+class Tracks(Queries):
+    """Of one class."""
+
+    id: Array  # UNCONFIRMED until first published
+    size_m: Array
+    axis_rad: Array
+    offset_m: Array  # from where the detector puts the object to the spot that its seed marked
+    score: Array  # running mean of the detector's score, 0 in frames without a detection
+    frames: Array  # since the start
+    unseen_s: Array
+
+    def queries(self) -> Queries:
+        return Queries(**{field.name: getattr(self, field.name) for field in fields(Queries)})
+
+
+def start_tracks(found: Detections, traits: Traits) -> Tracks:
+    count = len(found)
+    return Tracks(
+        xy_m=found.xy_m,
+        velocity_m_s=np.zeros((count, 2)),
+        covariance=np.tile([traits.noise_m**2, 0, traits.speed_m_s**2], (count, 1)),
+        history=np.zeros((count, HISTORY, 3), np.float32),
+        measured=np.ones(count, bool),
+        template=np.zeros((count, FEATURES), np.float32),
+        has_template=np.zeros(count, bool),
+        id=np.full(count, UNCONFIRMED),
+        size_m=found.size_m,
+        axis_rad=found.axis_rad,
+        offset_m=np.zeros((count, 2)),
+        score=found.score,
+        frames=np.ones(count, int),
+        unseen_s=np.zeros(count),
+    )
