@@ -101,7 +101,7 @@ def _read_summary(tracks_file: Path) -> tuple[float | None, tuple[int, int] | No
         gsd_m, size = summary.get("gsd_m"), summary.get("frame_size")
         if (gsd_m is None or _is_positive(gsd_m)) and (size is None or (len(size) == 2 and min(size) > 0)):
             return gsd_m, size and (size[0], size[1])
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         pass
     raise InputError(f"{path}: not a run's summary, or damaged; remove it and give --gsd")
 

@@ -58,7 +58,7 @@ def _open(model: Model, network: str, engine: str, threads: int | None) -> Engin
         else:
             opened = OnnxEngine(model, network, on_gpu=True, threads=threads)
         verify(opened, model.folder, network)
-    except (EngineError, InputError):
+    except EngineError, InputError:
         raise
     except ImportError as error:
         raise EngineError(f"{_one_line(error)}; run `pip install 'overflight[{engine}]'`") from error

@@ -47,11 +47,9 @@ class OnnxEngine(Engine):
 def _cuda_session(path: str, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
     if CUDA not in onnxruntime.get_available_providers():
         raise EngineError("this ONNX Runtime was built without CUDA; replace onnxruntime with onnxruntime-gpu")
-    if hasattr(onnxruntime, "preload_dlls"):  # from 1.21; finds the CUDA and cuDNN that pip installed
-        with redirect_stdout(sys.stderr):
-            onnxruntime.preload_dlls()
+    with redirect_stdout(sys.stderr):
+        onnxruntime.preload_dlls()  # finds the CUDA and cuDNN that pip installed
     session = onnxruntime.InferenceSession(path, options, [(CUDA, CUDA_OPTIONS)], enable_fallback=0)
-    session.disable_fallback()  # older versions ignore the keyword, and would move to the CPU after a failed run
     # With a library missing it only logs, and runs on the CPU. The setting that forbids this would also forbid
     # the shape arithmetic that it always keeps there.
     if CUDA not in session.get_providers():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,6 +19,38 @@ def needing_train_extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise InputError(f"{error.name} is not installed; run `pip install 'overflight[train]'`") from error
+
+
+@app.command()
+def train(
+    recipe: Annotated[Path, typer.Argument(help="What to learn from; see configs/training.toml.")],
+    data: Annotated[Path, typer.Option(metavar="DIR", help="The folder that the recipe's globs start from.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the weights. A run that stopped here goes on.")],
+    network: Annotated[Literal["detector", "follower"] | None, typer.Option(help="Train only this one.")] = None,
+    start_from: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="A model to fine-tune.")] = None,
+    hold_out: Annotated[list[str] | None, typer.Option(metavar="PREFIX", help="Skip folders named so.")] = None,
+) -> None:
+    """Train the detector and AerialMPTNet, and export them as a model folder."""
+    with needing_train_extra():
+        from overflight.settings import load_settings
+        from overflight_engines.model import NETWORK_NAMES, load_model
+        from overflight_export.onnx_export import export_model
+        from overflight_export.training import loop
+        from overflight_export.training.clips import load_clips
+        from overflight_export.training.recipe import Recipe
+
+    plan = load_settings(Recipe, recipe)
+    start = None if start_from is None else load_model(start_from).folder
+    names = NETWORK_NAMES if network is None else (network,)
+    loop.prepare(out, names)
+    clips = load_clips(plan, data, hold_out or ())
+    for name in names:
+        loop.train(name, plan, clips, out, start)
+    if network is None:
+        export_model(out, plan.gsd_m)
+        print(f"trained; use it with --model {out}")
+    else:
+        print(f"trained; once both networks are, run: overflight-export onnx {out} --gsd {plan.gsd_m}")
 
 
 @app.command()

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from overflight_engines.errors import InputError
+from overflight_engines.errors import InputError, RunError
 
 
 def make_app(summary: str) -> typer.Typer:
@@ -16,6 +16,6 @@ def make_app(summary: str) -> typer.Typer:
 def run_app(app: typer.Typer) -> None:
     try:
         app()
-    except InputError as error:
+    except (InputError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)

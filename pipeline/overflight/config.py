@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, fie
 
 from overflight.classes import NAMES
 from overflight.settings import Settings
+from overflight.wire import DEFAULT_ENDPOINT
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -139,9 +140,14 @@ class Config(ClassTable):
     model: str = "default"
     seed: Path | None = None
     detections: Path | None = None
-    publish: str = "tcp://127.0.0.1:5556"
+    publish: str = DEFAULT_ENDPOINT
     agent: str = "overflight"  # names this aircraft in every message
     overlay: bool = False
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _split_classes(cls, value: Any) -> Any:
+        return [name.strip().lower() for name in value.split(",")] if isinstance(value, str) else value
 
     @property
     def kinds(self) -> list[int]:

@@ -11,9 +11,10 @@ from overflight.classes import NAMES
 from overflight.columns import Columns
 from overflight.config import Config, Traits
 from overflight.geometry import angle, direction, jacobian, squared, transform, turn
-from overflight.labels import Labels
+from overflight.labels import Labels, read_labels
 from overflight.views import View
-from overflight_engines.engine import Engine
+from overflight_engines.engine import Engine, open_engine
+from overflight_engines.model import load_model
 
 TILE_PX = 768
 MARGIN_PX = 48  # context around the part of a tile that is used
@@ -33,6 +34,7 @@ class Detections(Columns):
 class Detector:
     def __init__(self, engine: Engine, config: Config) -> None:
         self._engine, self._config = engine, config
+        self.engine_name = engine.name
 
     def detect(self, view: View) -> list[Detections]:
         """By class, in the order of `config.kinds`."""
@@ -56,7 +58,9 @@ class Detector:
             for name, outputs in self._engine.run({"pixels": pixels}).items():
                 stride = pixels.shape[1] // outputs.shape[2]
                 if first == 0:
-                    maps[name] = np.empty((outputs.shape[1], len(image) // stride, image.shape[1] // stride), np.float32)
+                    maps[name] = np.empty(
+                        (outputs.shape[1], len(image) // stride, image.shape[1] // stride), np.float32
+                    )
                 for tile, output in zip(batch, outputs, strict=True):
                     (v0, top, bottom, _), (u0, left, right, _) = np.array(tile) // stride
                     maps[name][:, top:bottom, left:right] = output[:, top - v0 : bottom - v0, left - u0 : right - u0]
@@ -108,12 +112,22 @@ def _without_doubles(found: Detections) -> Detections:
 def place_labels(labels: Labels, view: View) -> Detections:
     """Upright boxes in source pixels, on the ground."""
     tall = labels.wh_px[:, 1] > labels.wh_px[:, 0]
-    return _on_ground(view.source_to_ground, labels.uv_px, np.sort(labels.wh_px)[:, ::-1], tall * np.pi / 2, labels.score)
+    return _on_ground(
+        view.source_to_ground, labels.uv_px, np.sort(labels.wh_px)[:, ::-1], tall * np.pi / 2, labels.score
+    )
 
 
 class GivenDetections:
+    engine_name = None
+
     def __init__(self, labels: Labels, config: Config) -> None:
         self._labels = [labels.take(labels.kind == kind) for kind in config.kinds]
 
     def detect(self, view: View) -> list[Detections]:
         return [place_labels(labels.at(view.frame), view) for labels in self._labels]
+
+
+def open_detector(config: Config) -> Detector | GivenDetections:
+    if config.detections is not None:
+        return GivenDetections(read_labels(config.detections, config.gsd_m, config.classes), config)
+    return Detector(open_engine(load_model(config.model), "detector", config.engine), config)

@@ -13,7 +13,8 @@ from overflight.geometry import jacobian, squared, transform, turn
 from overflight.patches import crop
 from overflight.tracking.motion import STEP_DOUBT, predicted_variance
 from overflight.views import View
-from overflight_engines.engine import Engine
+from overflight_engines.engine import Engine, open_engine
+from overflight_engines.model import load_model
 
 TARGET_PX = 16
 CELL_PX = 2
@@ -52,16 +53,19 @@ class Responses(Columns):
 class Follower:
     def __init__(self, engine: Engine, config: Config) -> None:
         self._engine, self._config = engine, config
+        self.engine_name = engine.name
 
-    def follow(self, previous: View, view: View, queries: list[Queries]) -> list[Responses]:
-        """Lists are by class, in the order of `config.kinds`."""
+    def follow(self, previous: View | None, view: View, queries: list[Queries]) -> list[Responses] | None:
+        """Lists are by class, in the order of `config.kinds`. None unless there are two pictures to compare."""
+        if previous is None or view.pixels is None:
+            return None
         return [
             self._follow_class(previous, view, each, kind, self._config.of(kind))
             for kind, each in zip(self._config.kinds, queries, strict=True)
         ]
 
     def _follow_class(self, previous: View, view: View, queries: Queries, kind: int, traits: Traits) -> Responses:
-        count, step_s = len(queries), view.time_s - previous.time_s
+        count, step_s = len(queries), view.step_s
         image, to_ground = view.level(traits.reduction)
         earlier, earlier_to_ground = previous.level(traits.reduction)
         to_pixel, to_earlier = np.linalg.inv(to_ground), np.linalg.inv(earlier_to_ground)
@@ -97,9 +101,15 @@ class Follower:
                 expected_px[rows], template[rows] = outputs["motion"][:, :2], outputs["template"]
                 prior_px = last_px[rows] + expected_px[rows] - centre_px[rows]
                 widest = np.maximum(np.exp(outputs["motion"][:, 2]), spread_px[rows])
-                peaks_px[rows], looks[rows] = find_peaks(outputs["response"], prior_px, np.hypot(widest, doubt_px[rows]))
+                peaks_px[rows], looks[rows] = find_peaks(
+                    outputs["response"], prior_px, np.hypot(widest, doubt_px[rows])
+                )
         velocity_m_s = (transform(to_ground, last_px + expected_px) - queries.xy_m) / step_s
         return Responses(transform(to_ground, centre_px[:, None] + peaks_px), looks, velocity_m_s, template)
+
+
+def open_follower(config: Config) -> Follower:
+    return Follower(open_engine(load_model(config.model), "follower", config.engine), config)
 
 
 def describe_neighbours(places_px: Points, last_step: Array, radius_px: float) -> Array:
@@ -145,6 +155,8 @@ def find_peaks(response: Array, prior_px: Array, spread_px: Array) -> tuple[Arra
     around = maps.reshape(3, -1).take(((row + down) * (cells + 2) + column + across) * count + track, 1)
     odds = np.exp(around[0].clip(-60, 60))
     total = odds.sum(0)
-    within = [(odds * (around[1 + axis] + CELL_PX * (shift - 1))).sum(0) / total for axis, shift in enumerate((across, down))]
+    within = [
+        (odds * (around[1 + axis] + CELL_PX * (shift - 1))).sum(0) / total for axis, shift in enumerate((across, down))
+    ]
     offsets = np.stack([along[column] + within[0], along[row] + within[1]], -1)
     return offsets.transpose(1, 0, 2), np.where(real, np.log(total), -np.inf).T

@@ -1,5 +1,6 @@
 """Turns decoded images into views: resampled to the working GSD and placed on the ground."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,23 +8,23 @@ import cv2
 import numpy as np
 
 from overflight.arrays import Array, Homography, Image
+from overflight.config import Config
 from overflight.geometry import nadir, rescaling, transform
 from overflight.registration import Landmarks, find_landmarks, register
-from overflight.views import COARSE, Pixels, View, corners
+from overflight.views import Pixels, View, corners, lay_out_pixels
 from overflight_engines.errors import InputError
+from overflight_engines.model import load_model
 
 GSD_TOLERANCE = 1.1  # the networks are trained for this much either way, and resampling would only blur
 MAX_WORKING_PIXELS = 120_000_000
 MAX_WORKING_SIDE = 32_000  # OpenCV's warps index with 16 bits
 NO_DATA_LEVEL = 2  # black, allowing for compression
 STRAIGHTEN = 0.3  # share of the accumulated distortion removed for each frame width flown
+USUAL_STEP_S = 0.5
+
+log = logging.getLogger(__name__)
 
 Allocate = Callable[[int, int], Pixels]
-
-
-def allocate_pixels(height: int, width: int) -> Pixels:
-    coarse = height // COARSE, width // COARSE
-    return Pixels(np.empty((height, width, 4), np.uint8), np.empty((*coarse, 4), np.uint8), np.empty(coarse, np.uint8))
 
 
 @dataclass(frozen=True)
@@ -36,19 +37,22 @@ class Ingestor:
     def __init__(self, source_gsd_m: float, working_gsd_m: float) -> None:
         scale = source_gsd_m / working_gsd_m
         self._scale = 1.0 if 1 / GSD_TOLERANCE <= scale <= GSD_TOLERANCE else scale
-        self._source_gsd_m = source_gsd_m
+        self.source_gsd_m = source_gsd_m
         self._gsd_m = source_gsd_m / self._scale
         self._previous: _Placed | None = None
         self._trusted: _Placed | None = None  # the last registered frame, to pick up from after a cloud
         self._motion = np.eye(3)
+        self._time_s: float | None = None
+        self._step_s = USUAL_STEP_S
 
     def ingest(
-        self, image: Image | None, frame: int, time_s: float, time_assumed: bool, allocate: Allocate = allocate_pixels
+        self, image: Image | None, frame: int, time_s: float, time_assumed: bool, allocate: Allocate = lay_out_pixels
     ) -> View:
         """Without an image the camera is taken to stand still."""
+        timing = self._time(frame, time_s, time_assumed)
         if image is None:
-            fixed = nadir(self._source_gsd_m)
-            return View(frame, time_s, time_assumed, self._source_gsd_m, fixed, fixed, None, True, None)
+            fixed = nadir(self.source_gsd_m)
+            return View(*timing, self.source_gsd_m, fixed, fixed, None, True, None)
         source_size = image.shape[1], image.shape[0]
         image = self._resample(image)
         height, width = image.shape[:2]
@@ -61,7 +65,7 @@ class Ingestor:
         coarse_grey = reduce(grey)
         pixels.valid[:] = _find_data(coarse_grey)
         if self._previous is None:
-            pixel_to_ground, earlier = nadir(self._source_gsd_m) @ np.linalg.inv(source_to_pixel), None
+            pixel_to_ground, earlier = nadir(self.source_gsd_m) @ np.linalg.inv(source_to_pixel), None
             registered = True
             self._trusted = self._previous = _Placed(find_landmarks(grey, coarse_grey, pixels.valid), pixel_to_ground)
         else:
@@ -70,15 +74,26 @@ class Ingestor:
         cv2.insertChannel(np.zeros_like(grey) if earlier is None else earlier, pixels.fine, 3)
         pixels.coarse[:] = reduce(pixels.fine)
         source_to_ground = pixel_to_ground @ source_to_pixel
-        return View(
-            frame, time_s, time_assumed, self._gsd_m, pixel_to_ground, source_to_ground, source_size, registered, pixels
-        )
+        return View(*timing, self._gsd_m, pixel_to_ground, source_to_ground, source_size, registered, pixels)
+
+    def _time(self, frame: int, time_s: float, assumed: bool) -> tuple[int, float, bool, float, bool]:
+        """The view's first five fields."""
+        before_s, self._time_s = self._time_s, time_s
+        if before_s is None:
+            return frame, time_s, assumed, 0.0, False
+        if fault := time_s <= before_s:
+            log.warning(
+                "frame %d: the clock went from %.3f s to %.3f s; the step is estimated", frame, before_s, time_s
+            )
+        else:
+            self._step_s = time_s - before_s
+        return frame, time_s, assumed or fault, self._step_s, fault
 
     def _resample(self, image: Image) -> Image:
         height, width = (max(1, round(side * self._scale)) for side in image.shape[:2])
         if height * width > MAX_WORKING_PIXELS or max(height, width) > MAX_WORKING_SIDE:
             raise InputError(
-                f"a {image.shape[1]}x{image.shape[0]} frame at {self._source_gsd_m:g} m a pixel is {width}x{height} at "
+                f"a {image.shape[1]}x{image.shape[0]} frame at {self.source_gsd_m:g} m a pixel is {width}x{height} at "
                 f"the working GSD, past the limit of {MAX_WORKING_PIXELS // 10**6} MP and {MAX_WORKING_SIDE} px a side; "
                 "check that --gsd is in metres"
             )
@@ -114,6 +129,13 @@ class Ingestor:
         relaxed = distorted + min(1.0, STRAIGHTEN * flown) * (outline - distorted)
         result: Homography = level @ cv2.getPerspectiveTransform(outline.astype(np.float32), relaxed.astype(np.float32))
         return result
+
+
+def make_ingestor(config: Config, source_gsd_m: float | None) -> Ingestor:
+    gsd_m = config.gsd_m or source_gsd_m
+    if gsd_m is None:
+        raise InputError("the source does not state its scale; give the metres a pixel with --gsd (gsd_m in a config)")
+    return Ingestor(gsd_m, load_model(config.model).gsd_m)
 
 
 def reduce(image: Array) -> Array:

@@ -37,9 +37,13 @@ def find_landmarks(grey: Array, coarse_grey: Array, valid: Array) -> Landmarks:
     height, width = grey.shape
     reduction = max(1.0, (grey.size / THUMBNAIL_PIXELS) ** 0.5)
     size = max(1, round(width / reduction)), max(1, round(height / reduction))
-    thumbnail = cv2.resize(coarse_grey if coarse_grey.size >= THUMBNAIL_PIXELS else grey, size, None, 0, 0, cv2.INTER_AREA)
+    thumbnail = cv2.resize(
+        coarse_grey if coarse_grey.size >= THUMBNAIL_PIXELS else grey, size, None, 0, 0, cv2.INTER_AREA
+    )
     # The edge of the data moves with the camera, not with the ground.
-    mask = cv2.erode(cv2.resize(valid, size, interpolation=cv2.INTER_NEAREST), np.ones((17, 17), np.uint8), borderValue=0)
+    mask = cv2.erode(
+        cv2.resize(valid, size, interpolation=cv2.INTER_NEAREST), np.ones((17, 17), np.uint8), borderValue=0
+    )
     to_image = rescaling(width / size[0], height / size[1])
     spacing = 0.6 * (thumbnail.size / CORNERS) ** 0.5
     corners = cv2.goodFeaturesToTrack(thumbnail, CORNERS, 0.002, spacing, mask=mask, blockSize=5)

@@ -1,28 +1,23 @@
 """Reads TOML files into checked settings."""
 
 import difflib
-import sys
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from overflight_engines.errors import InputError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-Kind = TypeVar("Kind", bound="Settings")
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def load_settings(kind: type[Kind], path: Path | None, options: Mapping[str, Any] | None = None) -> Kind:
+def load_settings[Kind: Settings](
+    kind: type[Kind], path: Path | None, options: Mapping[str, Any] | None = None
+) -> Kind:
     """Options that are not None override the file, which overrides the defaults."""
     try:
         values = {} if path is None else tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -38,7 +33,9 @@ def load_settings(kind: type[Kind], path: Path | None, options: Mapping[str, Any
             raise InputError(f"{path or 'settings'}: unknown key {key!r}; {_suggest(kind, problem['loc'])}") from error
         first = str(problem["loc"][0])
         where = "--" + first.removesuffix("_m").replace("_", "-") if first in given else f"{path}: {key}"
-        raise InputError(f"{where}: {problem['msg'].removeprefix('Value error, ')} (got {problem['input']!r})") from error
+        raise InputError(
+            f"{where}: {problem['msg'].removeprefix('Value error, ')} (got {problem['input']!r})"
+        ) from error
 
 
 def _suggest(kind: type[BaseModel], location: tuple[int | str, ...]) -> str:

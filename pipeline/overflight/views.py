@@ -19,11 +19,25 @@ class Pixels:
     valid: Array  # (h/4, w/4) uint8; 0 where the camera has no data
 
 
+def pixel_bytes(height: int, width: int) -> int:
+    return height * width * 4 + height * width // COARSE**2 * 5
+
+
+def lay_out_pixels(height: int, width: int, memory: Array | None = None) -> Pixels:
+    """In `memory`, which is uint8 and at least `pixel_bytes` long, or else in new memory."""
+    size, coarse = pixel_bytes(height, width), (height // COARSE, width // COARSE)
+    memory = np.empty(size, np.uint8) if memory is None else memory[:size]
+    fine, reduced, valid = np.split(memory, [height * width * 4, size - coarse[0] * coarse[1]])
+    return Pixels(fine.reshape(height, width, 4), reduced.reshape(*coarse, 4), valid.reshape(coarse))
+
+
 @dataclass(frozen=True)
 class View:
     frame: int  # the source's number, from 1
     time_s: float
     time_assumed: bool
+    step_s: float  # since the previous view; 0 for the first
+    clock_fault: bool  # the time did not advance, so the step is the last sound one
     gsd_m: float  # of the working pixels
     pixel_to_ground: Homography  # from working pixels
     source_to_ground: Homography  # from the source's own pixels
@@ -46,7 +60,9 @@ class View:
         uv_px = self.to_source(xy_m) + 0.5
         cell = np.rint(transform(np.linalg.inv(self.level(COARSE)[1]), xy_m)).astype(int)
         cell = np.clip(cell, 0, np.array(self.pixels.valid.shape[::-1]) - 1)
-        seen: Array = ((uv_px >= 0) & (uv_px <= self.source_size)).all(1) & (self.pixels.valid[cell[:, 1], cell[:, 0]] > 0)
+        seen: Array = ((uv_px >= 0) & (uv_px <= self.source_size)).all(1) & (
+            self.pixels.valid[cell[:, 1], cell[:, 0]] > 0
+        )
         return seen
 
     def footprint(self) -> Points:

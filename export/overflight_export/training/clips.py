@@ -86,13 +86,17 @@ def _simulated(recipe: Recipe, number: int) -> Clip:
     from overflight.simulator import Scene, fly
 
     # Seeds from 1,000 up, so that the demo, the tests and the benchmarks fly over other ground.
-    scene = Scene(768, 768, pedestrians=250, vehicles=30, frames=12, gsd_m=recipe.gsd_m, seed=1000 + number, speed_m_s=1)
+    scene = Scene(
+        768, 768, pedestrians=250, vehicles=30, frames=12, gsd_m=recipe.gsd_m, seed=1000 + number, speed_m_s=1
+    )
     frames = list(fly(scene))
     rows = [
         (np.full(len(t.id), index), t.id, t.kind, t.uv_px, np.c_[t.size_m / scene.gsd_m, t.axis_rad], ~t.visible)
         for index, t in enumerate(frame.truth for frame in frames)
     ]
-    tables = _tabulate(np.array([frame.pixel_to_ground for frame in frames]), *map(np.concatenate, zip(*rows, strict=True)))
+    tables = _tabulate(
+        np.array([frame.pixel_to_ground for frame in frames]), *map(np.concatenate, zip(*rows, strict=True))
+    )
     share = recipe.simulated_share / recipe.simulated_flights
     return Clip([frame.image for frame in frames], tables[0], scene.gsd_m, *tables[1:], (1.0, 1.0), share, True)
 

@@ -22,7 +22,9 @@ def make_batch(studio: Studio, rng: np.random.Generator) -> list[Tensor]:
     rows = []
     for _ in range(SHOTS):
         shot = studio.shoot(SIDE, (MOMENTS - 2, MOMENTS - 1))
-        rows.append((with_previous(rng, shot.images[1], shot.images[0]), _pedestrian_targets(shot), _vehicle_targets(shot)))
+        rows.append(
+            (with_previous(rng, shot.images[1], shot.images[0]), _pedestrian_targets(shot), _vehicle_targets(shot))
+        )
     return [torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)]
 
 

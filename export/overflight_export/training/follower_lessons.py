@@ -71,12 +71,12 @@ def losses(network: nn.Module, batch: list[Tensor]) -> dict[str, Tensor]:
     early, target, search, flags, history, neighbours, truth, step = batch
     memory, template = network.embed(torch.cat([early, target])).chunk(2)
     response = network.respond(template, network.siamese(planes(search)), memory, flags).float().flatten(2)
-    offsets = truth[:, :, None] - torch.from_numpy(cell_offsets(SEARCH_PX)).T
+    offsets = truth[:, :, None] - truth.new_tensor(cell_offsets(SEARCH_PX)).T
     share = (1 - offsets.abs() / CELL_PX).clamp(min=0).prod(1)  # bilinear; what falls outside goes to "not here"
     # Against a fixed "not here" and a fixed prior a cell, the logits become likelihood ratios at any search size.
-    logits = torch.cat([response[:, 0] - np.log(PRIOR_CELLS), torch.zeros(len(truth), 1)], 1)
+    logits = torch.cat([response[:, 0] - np.log(PRIOR_CELLS), truth.new_zeros(len(truth), 1)], 1)
     wanted = torch.cat([share, 1 - share.sum(1, keepdim=True)], 1)
-    with torch.autocast("cpu", enabled=False):
+    with torch.autocast(truth.device.type, enabled=False):
         motion = network.move(history, neighbours, flags)
     log_spread = motion[:, 2].clamp(-1.5, 3.5)
     surprise = (motion[:, :2] - step).square().sum(1) * torch.exp(-2 * log_spread)

@@ -20,7 +20,9 @@ def photograph(rng: np.random.Generator, images: list[Image], valid: list[Array]
     mixing = saturation * np.eye(3) + (1 - saturation) / 3
     cast = np.exp(rng.normal(0, 0.06, 3) * (saturation > 0) + rng.normal(0, 0.2))
     haze = rng.uniform(0, 0.55) if rng.random() < 0.3 else 0.0
-    curve = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22)) * cast * (1 - haze) + haze * rng.uniform(0.2, 1)
+    curve = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22)) * cast * (1 - haze) + haze * rng.uniform(
+        0.2, 1
+    )
     blur = rng.uniform(0.4, 1.0) if rng.random() < 0.4 else 0.0
     sharpen = rng.uniform(0.5, 2) if rng.random() < 0.4 else 0.0
     noise = rng.uniform(0.3, 3.5) / reduction

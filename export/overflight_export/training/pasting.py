@@ -91,7 +91,9 @@ def paste_vehicles(
     covered = np.zeros(len(points), bool)
     for index, cutout in enumerate(traffic.cutouts):
         scale = traffic.scale[index]
-        sprite = cutout.bgra[..., [*rng.permutation(3), 3]].astype(np.float32) * np.float32([light, light, light, 1 / 255])
+        sprite = cutout.bgra[..., [*rng.permutation(3), 3]].astype(np.float32) * np.float32(
+            [light, light, light, 1 / 255]
+        )
         if scale < 0.5:
             sprite = cv2.GaussianBlur(sprite, (0, 0), 0.35 / scale)
         reach = int(scale * (sprite.shape[1] / 2 + MARGIN_PX)) + 2

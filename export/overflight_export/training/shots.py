@@ -63,7 +63,11 @@ class Studio:
         box[:, 2] = angle(direction(box[:, 2]) @ to_shot[:2, :2].T)
         objects = [(clip.kind, paths, box, clip.hidden[:, shown[-1]])]
         has_people = bool((clip.kind == PEDESTRIAN).any())
-        if self._cutouts and subject != PEDESTRIAN and rng.random() < (0.8 if subject else 0.15 if has_people else 0.45):
+        if (
+            self._cutouts
+            and subject != PEDESTRIAN
+            and rng.random() < (0.8 if subject else 0.15 if has_people else 0.45)
+        ):
             cars = drive(rng, self._cutouts, side, durations, self._gsd_m * reduction, paths, box)
             covered = paste_vehicles(rng, images, moments, cars, paths[:, -1])
             objects[0][3][covered] = True
@@ -97,7 +101,9 @@ class Studio:
         else:
             middle = rng.uniform(0.1, 0.9, 2) * clip.images[0].shape[1::-1]
         turn = rng.uniform(0, 2 * np.pi) if rng.random() < 0.7 else rng.integers(4) * np.pi / 2
-        linear = zoom * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * [1, rng.choice([-1, 1])]
+        linear = (
+            zoom * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * [1, rng.choice([-1, 1])]
+        )
         return np.vstack([np.c_[linear, side / 2 - linear @ middle], [0, 0, 1]])
 
 

@@ -16,7 +16,7 @@ class Capture:
     number: int  # the source's own frame number, from 1
     time_s: float
     time_assumed: bool  # the time comes from a nominal rate, not from a clock
-    read: Callable[[], Image]  # decodes, so a dropped frame costs nothing; may raise BrokenFrame
+    read: Callable[[], Image | None]  # decodes, so a dropped frame costs nothing; may raise BrokenFrame
 
 
 class Source(Protocol):

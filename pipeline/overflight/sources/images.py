@@ -110,11 +110,10 @@ def _jpeg_is_whole(data: bytes) -> bool:
 
 
 def _decode_quietly(data: bytes, flags: int) -> Array | None:
-    set_log_level = getattr(cv2.utils, "logging", cv2).setLogLevel  # it has moved between releases
-    level = set_log_level(0)
+    level = cv2.utils.logging.setLogLevel(0)
     try:
         return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:
         return None
     finally:
-        set_log_level(level)
+        cv2.utils.logging.setLogLevel(level)

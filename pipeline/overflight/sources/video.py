@@ -1,7 +1,5 @@
 """A video file, thinned to the tracking rate."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Generator, Iterator
 from contextlib import closing

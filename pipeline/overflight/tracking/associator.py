@@ -5,17 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from overflight.arrays import Array
+from overflight.classes import NAMES
 from overflight.config import Config, Traits
 from overflight.detection import Detections, place_labels
 from overflight.following import Queries, Responses
 from overflight.geometry import direction
-from overflight.labels import Labels
-from overflight.snapshots import Snapshot, describe_tracks
+from overflight.labels import NO_ID, Labels, read_labels
+from overflight.snapshots import Snapshot
+from overflight.tracking.description import describe_tracks
 from overflight.tracking.pace import Pace, step_evidence
 from overflight.tracking.pairings import list_pairings
 from overflight.tracking.population import advance, choose, plant, renew, take_advice
 from overflight.tracking.state import UNCONFIRMED, Tracks, start_tracks
 from overflight.views import View
+from overflight_engines.errors import InputError
 
 SEEDED_PATIENCE = 5  # a seed is known to be real and cannot start again, so it coasts this many times longer
 
@@ -30,17 +33,14 @@ class Associator:
         nothing = Detections(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0), np.zeros(0))
         self._tracks = [start_tracks(nothing, traits) for traits in self._traits]
         self._pace = Pace()
-        self._time_s: float | None = None
-        self._next_id = 1
+        self._totals = {NAMES[kind]: 0 for kind in self._kinds}
 
     def queries(self) -> list[Queries]:
         return [tracks.queries() for tracks in self._tracks]
 
     def update(self, view: View, detections: list[Detections], responses: list[Responses] | None) -> Snapshot:
         """`responses` answer the last `queries()`; None on the first frame, and where there are no pixels."""
-        step_s = 0.0 if self._time_s is None else view.time_s - self._time_s
-        self._time_s = view.time_s
-        claimed = [np.zeros(0, int) for _ in self._kinds]
+        step_s, claimed = view.step_s, [np.zeros(0, int) for _ in self._kinds]
         if step_s:
             step_s, claimed = self._match(view, detections, responses, step_s)
         shown = []
@@ -50,19 +50,21 @@ class Associator:
                 tracks = renew(tracks, claimed[index], found, traits)
                 visible = _in_view(tracks, view, traits) & (tracks.unseen_s <= traits.show_predicted_s)
                 visible &= tracks.score >= np.where(tracks.id == UNCONFIRMED, traits.confirm_score, traits.keep_score)
-                tracks = self._name(tracks, visible)
+                tracks = self._name(tracks, visible, kind)
             else:
                 due = self._seeds.take((self._seeds.frame <= view.frame) & (self._seeds.kind == kind))
                 patience = np.where(view.sees(tracks.xy_m), SEEDED_PATIENCE, 1)
                 tracks = tracks.take(tracks.unseen_s <= patience * traits.coast_s)
                 tracks = tracks.join(plant(place_labels(due, view), due.id, found, traits))
+                self._totals[NAMES[kind]] += len(due)
                 visible = _in_view(tracks, view, traits) | (tracks.frames == 1)
             self._tracks[index] = tracks
             shown.append(describe_tracks(tracks.take(visible), kind, view, traits))
         if self._seeds is not None:
             self._seeds = self._seeds.take(self._seeds.frame > view.frame)
         table = shown[0].join(*shown[1:])
-        return Snapshot(view.frame, view.time_s, view.time_assumed, step_s, view.registered, view.footprint(), table)
+        timing = view.frame, view.time_s, view.time_assumed, step_s, view.clock_fault
+        return Snapshot(*timing, view.registered, view.footprint(), table, dict(self._totals))
 
     def _match(
         self, view: View, detections: list[Detections], responses: list[Responses] | None, step_s: float
@@ -73,7 +75,9 @@ class Associator:
             answers = None if responses is None else responses[index]
             if answers is not None:
                 self._tracks[index] = take_advice(self._tracks[index], answers, traits)
-            pairings.append(list_pairings(self._tracks[index], answers, detections[index], step_s, view.time_assumed, traits))
+            pairings.append(
+                list_pairings(self._tracks[index], answers, detections[index], step_s, view.time_assumed, traits)
+            )
             if view.time_assumed:
                 evidence.append(step_evidence(self._tracks[index], pairings[index], step_s, traits))
         ratio, rescale = self._pace.estimate(np.sum(evidence, 0)) if evidence else (1.0, 1.0)
@@ -88,11 +92,22 @@ class Associator:
             claimed.append(chosen.site[chosen.site < len(detections[index])])
         return step_s, claimed
 
-    def _name(self, tracks: Tracks, visible: Array) -> Tracks:
+    def _name(self, tracks: Tracks, visible: Array, kind: int) -> Tracks:
         ids, unnamed = tracks.id.copy(), np.flatnonzero(visible & (tracks.id == UNCONFIRMED))
-        ids[unnamed] = self._next_id + np.arange(len(unnamed))
-        self._next_id += len(unnamed)
+        ids[unnamed] = sum(self._totals.values()) + 1 + np.arange(len(unnamed))
+        self._totals[NAMES[kind]] += len(unnamed)
         return replace(tracks, id=ids)
+
+
+def read_seeds(config: Config) -> Labels | None:
+    if config.seed is None:
+        return None
+    seeds = read_labels(config.seed, config.gsd_m, config.classes)
+    if not len(seeds):
+        raise InputError(f"{config.seed}: holds no {' or '.join(config.classes)} to start from; check it and --classes")
+    if (seeds.id == NO_ID).any():
+        raise InputError(f"{config.seed}: a seed has no id; give each one, or pass the file as --detections")
+    return seeds
 
 
 def _in_view(tracks: Tracks, view: View, traits: Traits) -> Array:

@@ -50,7 +50,9 @@ def choose(tracks: Tracks, pairings: Pairings, step_s: float, traits: Traits) ->
     evidence = pairings.evidence + STANDING * np.log(np.clip(tracks.score, 0.02, 1) / 0.5)[track]
     if new.any():
         belief = believe(track, pairings.site, evidence + motion)
-        company = _company(tracks, track, moved_m, belief, new, (COMPANY_SPREAD * traits.speed_m_s * step_s) ** 2, traits)
+        company = _company(
+            tracks, track, moved_m, belief, new, (COMPANY_SPREAD * traits.speed_m_s * step_s) ** 2, traits
+        )
         motion[new] = np.log((1 - COMPANY) * np.exp(motion[new]) + COMPANY * company + 1e-30)
     return pairings.take(assign(track, pairings.site, evidence + motion))
 

@@ -1,0 +1,76 @@
+"""Decodes frames into the ring and places them on the ground. The only stage that drops a frame."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import chain, pairwise
+
+from overflight.ingestion import Ingestor, make_ingestor
+from overflight.sources import open_source
+from overflight.sources.capture import BrokenFrame, Capture, Source
+from overflight.stages import Job
+from overflight.transport.letters import Credit, End, Frame, Ready, Skipped, Stop
+from overflight.transport.post import Post
+from overflight.transport.ring import Ring
+
+LIVE_IN_FLIGHT = 2  # a third would only wait, and grow old
+
+
+def run(job: Job, post: Post, ring: Ring) -> None:
+    source = open_source(job.source, job.config)
+    ingestor = make_ingestor(job.config, source.gsd_m)
+    post.send("publish", Ready({"gsd_m": ingestor.source_gsd_m, "frames_expected": source.count}))
+    if isinstance(post.receive(Credit, Stop), Stop):
+        post.send("publish", End("stopped"))
+        return
+    feeder = _Feeder(post, ring, ingestor)
+    try:
+        finished = feeder.feed(source, job.config.pace == "realtime")
+    finally:
+        feeder.wait_for_fewer_than(1)
+    post.send("publish", End("finished" if finished else "stopped"))
+
+
+class _Feeder:
+    def __init__(self, post: Post, ring: Ring, ingestor: Ingestor) -> None:
+        self._post, self._ring, self._ingestor = post, ring, ingestor
+        self._sent = self._credited = 0
+
+    def feed(self, source: Source, realtime: bool) -> bool:
+        """False if it was stopped."""
+        due_s = 0.0
+        for capture, following in pairwise(chain(source, [None])) if realtime else ((each, None) for each in source):
+            assert capture is not None
+            due_s = due_s or time.monotonic()
+            if self._post.poll(due_s - time.monotonic(), Stop):
+                return False
+            # One slot keeps the last tracked frame, which follow cuts its target patches from.
+            self.wait_for_fewer_than(LIVE_IN_FLIGHT if realtime else len(self._ring) - 1)
+            step_s = 0.0 if following is None else max(0.0, following.time_s - capture.time_s)
+            if step_s and time.monotonic() >= due_s + step_s:
+                text = "a newer frame arrived before there was room for it"
+                self._post.send("publish", Skipped(capture.number, capture.time_s, "dropped", text))
+            else:
+                self._send(capture, min(due_s, time.monotonic()) if realtime else time.monotonic())
+            due_s += step_s
+        return True
+
+    def wait_for_fewer_than(self, in_flight: int) -> None:
+        while self._sent - self._credited >= in_flight:
+            self._post.receive(Credit)
+            self._credited += 1
+
+    def _send(self, capture: Capture, received_s: float) -> None:
+        began_s, slot = time.monotonic(), self._sent % len(self._ring)
+        try:
+            image = capture.read()
+        except BrokenFrame as error:
+            self._post.send("publish", Skipped(capture.number, capture.time_s, "broken", str(error)))
+            return
+        allocate = partial(self._ring.pixels, slot)
+        view = self._ingestor.ingest(image, capture.number, capture.time_s, capture.time_assumed, allocate)
+        shape = None if view.pixels is None else view.pixels.fine.shape[:2]
+        frame = Frame(replace(view, pixels=None), slot, shape, received_s, {}).timed("ingest", began_s)
+        self._post.send("detect", frame)
+        self._post.send("follow", frame)
+        self._sent += 1

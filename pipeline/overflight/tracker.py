@@ -1,0 +1,81 @@
+"""The pipeline in one process."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from overflight.arrays import Array, Image
+from overflight.config import Config
+from overflight.detection import open_detector
+from overflight.following import open_follower
+from overflight.ingestion import Ingestor, make_ingestor
+from overflight.settings import load_settings
+from overflight.snapshots import Snapshot
+from overflight.sources import open_source
+from overflight.sources.capture import BrokenFrame
+from overflight.sources.images import as_bgr, bits_used
+from overflight.tracking.associator import Associator, read_seeds
+from overflight.views import View
+from overflight_engines.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+class Tracker:
+    """Frames in, tracks out: the same tracks as `overflight run` gives.
+
+    Keyword arguments are the keys of the config file, such as `gsd_m=0.115, fps=2`, and override those in `config`.
+    """
+
+    def __init__(self, config: str | Path | None = None, **settings: Any) -> None:
+        self.config = load_settings(Config, None if config is None else Path(config), settings)
+        self._seeds = read_seeds(self.config)
+        self._detector = open_detector(self.config)
+        self._follower = open_follower(self.config)
+        self.engine = self._follower.engine_name
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets every track, for a new flight."""
+        self._associator = Associator(self.config, self._seeds)
+        self._ingestor: Ingestor | None = None
+        self._previous: View | None = None
+        self._bits: int | None = None
+
+    def update(self, image: Array, time_s: float | None = None) -> Snapshot:
+        """Takes the next frame, BGR or grey as OpenCV reads it. Without its capture time, `fps` gives one."""
+        frame, assumed = 1 if self._previous is None else self._previous.frame + 1, time_s is None
+        if not isinstance(image, np.ndarray):
+            raise InputError(f"frame {frame} is {type(image).__name__}; give the picture as a numpy array")
+        if time_s is None:
+            if self.config.fps is None:
+                raise InputError(f"frame {frame} has no time; pass time_s, or give the Tracker an fps")
+            time_s = (frame - 1) / self.config.fps
+        if not np.isfinite(time_s):
+            raise InputError(f"frame {frame} has the time {time_s}; give it in seconds")
+        if image.dtype == np.uint16:
+            self._bits = max(self._bits or 8, bits_used(image))
+        self._ingestor = self._ingestor or make_ingestor(self.config, None)
+        return self._step(self._ingestor, as_bgr(image, self._bits), frame, float(time_s), assumed)
+
+    def track(self, source: str | Path | None = None) -> Iterator[Snapshot]:
+        """Resets, then tracks any source that `overflight run` takes. A broken frame is logged and skipped."""
+        self.reset()
+        captures = open_source(source, self.config)
+        self._ingestor = make_ingestor(self.config, captures.gsd_m)
+        for capture in captures:
+            try:
+                image = capture.read()
+            except BrokenFrame as error:
+                log.warning("skipped frame %d: %s", capture.number, error)
+                continue
+            yield self._step(self._ingestor, image, capture.number, capture.time_s, capture.time_assumed)
+
+    def _step(self, ingestor: Ingestor, image: Image | None, frame: int, time_s: float, assumed: bool) -> Snapshot:
+        view = ingestor.ingest(image, frame, time_s, assumed)
+        responses = self._follower.follow(self._previous, view, self._associator.queries())
+        self._previous = view
+        return self._associator.update(view, self._detector.detect(view), responses)

@@ -1,0 +1,1 @@
+"""How the stages talk to each other."""
