@@ -1,8 +1,8 @@
 """The `overflight-bench` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
-from enum import Enum
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,10 +11,7 @@ from overflight.commands import make_app, run_app
 app = make_app("Measure how well and how fast Overflight tracks.")
 
 
-class Protocol(str, Enum):
-    seeded = "seeded"
-    automatic = "automatic"
-    detections = "detections"
+Protocol = Literal["seeded", "automatic", "detections"]
 
 
 @app.command("eval")
@@ -25,7 +22,7 @@ def evaluate_runs(
             metavar="RUN TRUTH [RUN TRUTH]...", help="A run's folder or any label file, then its truth file or folder."
         ),
     ],
-    protocol: Annotated[Protocol, typer.Option(help="How the run was made; sets the match.")] = Protocol.automatic,
+    protocol: Annotated[Protocol, typer.Option(help="How the run was made; sets the match.")] = "automatic",
     iou: Annotated[float | None, typer.Option(help="Match every class at this IoU instead.")] = None,
     distance: Annotated[float | None, typer.Option(help="Match every class within these metres instead.")] = None,
     gsd: Annotated[list[float] | None, typer.Option(help="Metres a pixel; once, or once for each run.")] = None,
@@ -43,7 +40,7 @@ def evaluate_runs(
     from overflight_bench.report import format_json, format_table
     from overflight_bench.trials import load_trials
 
-    rules = Rules(protocol.value, iou, distance, ignore_border)
+    rules = Rules(protocol, iou, distance, ignore_border)
     names = [name.strip().lower() for name in classes.split(",")]
     trials = load_trials(paths, gsd or [], frame_size or [], names)
     for trial in trials:
@@ -51,6 +48,28 @@ def evaluate_runs(
             typer.echo(f"warning: {doubt}", err=True)
     scores = score_trials(trials, rules)
     typer.echo(format_json(scores, rules) if as_json else format_table(scores, rules))
+
+
+@app.command()
+def latency(
+    case: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MP:TARGETS", help="Repeat it for several. Default: 0.3:100, 2:1000, 8:2000, 18:10000."),
+    ] = None,
+    frames: Annotated[int, typer.Option(min=3, help="Frames of each flight, fed at 2 Hz.")] = 30,
+    engine: Annotated[str, typer.Option(metavar="NAME")] = "auto",
+    model: Annotated[str, typer.Option(metavar="NAME|PATH")] = "default",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+) -> None:
+    """Time the five processes on simulated flights, from a JPEG frame's arrival to a subscriber."""
+    from overflight_bench.latency import format_latencies, measure_latency, parse_case
+
+    scenes = {text: parse_case(text, frames) for text in case or ("0.3:100", "2:1000", "8:2000", "18:10000")}
+    results = []
+    for text, scene in scenes.items():
+        typer.echo(f"rendering and timing {text}", err=True)
+        results.append(measure_latency(scene, ["--engine", engine, "--model", model]))
+    typer.echo(json.dumps(results, indent=2) if as_json else format_latencies(results))
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from overflight.classes import NAMES
 from overflight.labels import NO_ID, Labels, read_labels
 from overflight.tables import read_text
 from overflight_engines.errors import InputError
-
-T = TypeVar("T")
 
 _TRUTH_FILES = ("gt.txt", "gt/gt.txt", "*_gts.txt")
 
@@ -116,7 +114,7 @@ def _parse_size(text: str) -> tuple[int, int]:
     raise InputError(f"--frame-size is {text!r}; give width and height in pixels, such as 1920x1080")
 
 
-def _for_each_run(option: str, values: Sequence[T], count: int) -> Sequence[T | None]:
+def _for_each_run[T](option: str, values: Sequence[T], count: int) -> Sequence[T | None]:
     if len(values) == count:
         return values
     if len(values) > 1:

@@ -14,6 +14,7 @@ from overflight.geometry import angle, direction, jacobian, squared, transform, 
 from overflight.labels import Labels, read_labels
 from overflight.views import View
 from overflight_engines.engine import Engine, open_engine
+from overflight_engines.errors import InputError
 from overflight_engines.model import load_model
 
 TILE_PX = 768
@@ -129,5 +130,10 @@ class GivenDetections:
 
 def open_detector(config: Config) -> Detector | GivenDetections:
     if config.detections is not None:
-        return GivenDetections(read_labels(config.detections, config.gsd_m, config.classes), config)
+        labels = read_labels(config.detections, config.gsd_m, config.classes)
+        if len(wrong := labels.take((labels.score < 0) | (labels.score > 1))):
+            raise InputError(
+                f"{config.detections}: frame {wrong.frame[0]} has a score of {wrong.score[0]:g}; scale all to 0..1"
+            )
+        return GivenDetections(labels, config)
     return Detector(open_engine(load_model(config.model), "detector", config.engine), config)

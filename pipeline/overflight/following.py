@@ -1,4 +1,4 @@
-"""Follows each track into the new frame: cuts its patches, runs AerialMPTNet on them in batches, and keeps the peaks."""
+"""Follows each track into the new frame: cuts its patches, runs AerialMPTNet in batches, and keeps the peaks."""
 
 from dataclasses import dataclass
 

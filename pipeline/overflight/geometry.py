@@ -41,7 +41,7 @@ def nadir(gsd_m: float) -> Homography:
     return np.diag([gsd_m, -gsd_m, 1.0])
 
 
-def direction(angle_rad: Array) -> Array:
+def direction(angle_rad: Array | float) -> Array:
     return np.stack([np.cos(angle_rad), np.sin(angle_rad)], -1)
 
 

@@ -94,8 +94,8 @@ class Ingestor:
         if height * width > MAX_WORKING_PIXELS or max(height, width) > MAX_WORKING_SIDE:
             raise InputError(
                 f"a {image.shape[1]}x{image.shape[0]} frame at {self.source_gsd_m:g} m a pixel is {width}x{height} at "
-                f"the working GSD, past the limit of {MAX_WORKING_PIXELS // 10**6} MP and {MAX_WORKING_SIDE} px a side; "
-                "check that --gsd is in metres"
+                f"the working GSD, past the limit of {MAX_WORKING_PIXELS // 10**6} MP and {MAX_WORKING_SIDE} px "
+                "a side; check that --gsd is in metres"
             )
         if self._scale == 1:
             return image

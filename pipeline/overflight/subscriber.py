@@ -27,7 +27,8 @@ class Subscriber:
         self.missed = 0  # messages lost between the ones received
         self._last: dict[str, tuple[str, int]] = {}  # run and seq, by topic
         self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.linger, self._socket.rcvhwm = 0, 100
+        self._socket.setsockopt(zmq.LINGER, 0)
+        self._socket.setsockopt(zmq.RCVHWM, 100)
         for prefix in {*self._topics, "events"}:
             self._socket.subscribe(prefix)
         try:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from statistics import median_high
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -18,7 +19,7 @@ Row = tuple[str, ...]
 _DELIMITERS = "\t;,| "
 _SAMPLE_ROWS = 200
 _WIDER_THAN_A_TITLE = 5  # cells
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,\d+)?|[.,]\d+)([eE][-+]?\d+)?")
 _DATE = r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}"
 _TIMESTAMP = re.compile(rf"{_DATE}|({_DATE}[ T])?\d\d?:\d\d(:\d\d([.,]\d+)?)?(Z|[-+][\d:]+)?")
 _SPACED_TIMESTAMP = re.compile(rf'(?<!\S)({_DATE} \d\d?:[^\s"]+)')
@@ -41,7 +42,7 @@ class Table:
     def width(self) -> int:
         return len(self.header or (self.rows[0] if self.rows else ()))
 
-    def error(self, row: int, problem: str) -> InputError:
+    def error(self, row: SupportsIndex, problem: str) -> InputError:
         return InputError(f"{self.path}, line {self.lines[row]}: {problem}")
 
     def texts(self, column: int | str) -> list[str]:
@@ -149,7 +150,7 @@ def _split(path: Path, lines: Sequence[str], delimiter: str) -> Iterator[tuple[i
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _TIMESTAMP.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell) or _TIMESTAMP.fullmatch(cell) or cell.lower() in ("nan", "inf", "#n/a"))
 
 
 def _filled(row: Row) -> int:

@@ -90,10 +90,8 @@ def test_random_scenes_score_as_in_trackeval(assert_agreement, seed):
 
 
 @pytest.mark.parametrize("match", [ByOverlap(0.5), ByDistance(0.5, 0.115)], ids=str)
-def test_real_labels_score_as_in_trackeval(assert_agreement, match):
-    if "OVERFLIGHT_DATA" not in os.environ:
-        pytest.skip("set OVERFLIGHT_DATA to the folder of real data")
+def test_real_labels_score_as_in_trackeval(data, assert_agreement, match):
     names = ["aerialmpt/test/bauma3/bauma3_gts.txt", "kit-vehicles/test/MunichStreet02/gt.txt"]
-    truths = [read_labels(Path(os.environ["OVERFLIGHT_DATA"], name), gsd_m=0.12) for name in names]
+    truths = [read_labels(data / name, gsd_m=0.12) for name in names]
     rng = np.random.default_rng(0)
     assert_agreement([(truth, flawed_tracks(truth, rng)) for truth in truths], match)

@@ -217,3 +217,9 @@ def test_times_file_with_dates(tmp_path):
 def test_bad_times_file_is_refused(tmp_path, text, problem):
     with pytest.raises(InputError, match=f"times.csv.*{problem}"):
         read_times(tmp_path, text)
+
+
+@pytest.mark.parametrize("text", ["frame,time\n1,\n2,\n3,", "name,time\n5.png,NaN\n6.png,1\n10.png,2"])
+def test_a_missing_time_names_its_line(tmp_path, text):
+    with pytest.raises(InputError, match="line 2: column"):
+        read_times(tmp_path, text)

@@ -1,5 +1,3 @@
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -183,8 +181,6 @@ def test_bad_input_is_one_line_that_names_the_place(saved, text, message):
         ("kit-pedestrians/detections/AA_Crossing_02-D.xml", PEDESTRIAN, 13, 4834),
     ],
 )
-def test_real_files(name, kind, frames, objects):
-    if "OVERFLIGHT_DATA" not in os.environ:
-        pytest.skip("set OVERFLIGHT_DATA to the folder of real data")
-    labels = read_labels(Path(os.environ["OVERFLIGHT_DATA"], name), gsd_m=0.12)
+def test_real_files(data, name, kind, frames, objects):
+    labels = read_labels(data / name, gsd_m=0.12)
     assert (np.unique(labels.kind).tolist(), labels.frames, len(labels.first_of_each_id())) == ([kind], frames, objects)

@@ -231,7 +231,7 @@ def test_a_scene_always_gives_the_same_frames_and_another_seed_does_not() -> Non
     *_, once = fly(SMALL)
     *_, again = fly(SMALL)
     assert np.array_equal(once.image, again.image)
-    assert all(map(np.array_equal, astuple(once.truth), astuple(again.truth)))
+    assert all(map(np.array_equal, astuple(once.truth), astuple(again.truth), strict=True))
     *_, other = fly(replace(SMALL, seed=1))
     assert cv2.absdiff(once.image, other.image).mean() > 10
 

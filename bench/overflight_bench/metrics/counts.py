@@ -28,7 +28,7 @@ class Counts:
     hota_matches: Array | float | None = 0.0
     hota_association: Array | float | None = 0.0
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         terms = {field.name: (getattr(self, field.name), getattr(other, field.name)) for field in fields(self)}
         sums: dict[str, Any] = {name: None if a is None or b is None else a + b for name, (a, b) in terms.items()}
         return Counts(**sums)

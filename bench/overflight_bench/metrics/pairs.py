@@ -19,7 +19,7 @@ class Pairs:
     track_row: Array  # (pairs,)
     similarity: Array  # (pairs,)
 
-    def reaching(self, threshold: float) -> "Pairs":
+    def reaching(self, threshold: float) -> Pairs:
         keep = reaches(self.similarity, threshold)
         return Pairs(self.truth_row[keep], self.track_row[keep], self.similarity[keep])
 

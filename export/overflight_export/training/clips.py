@@ -59,7 +59,7 @@ def _sequence(folder: Path, data: Data) -> Clip:
         raise InputError(f"{folder}: a sequence needs one *gt*.txt file, and `labelled` in the recipe")
     labels = read_labels(label_files[0], data.gsd_m, [data.labelled])
     ingestor = Ingestor(data.gsd_m, data.gsd_m)
-    to_ground = np.array([ingestor.ingest(image, 0, 0, True).source_to_ground for image in images])
+    to_ground = np.array([ingestor.ingest(image, at, at, True).source_to_ground for at, image in enumerate(images)])
     boxes = np.zeros((len(labels.id), 3))
     for row in np.flatnonzero(labels.kind == VEHICLE):
         boxes[row] = turned_box(images[labels.frame[row] - 1], labels.uv_px[row], labels.wh_px[row])

@@ -1,5 +1,9 @@
 """Batches and the loss for the detector: heat maps in the manner of CenterNet."""
 
+from collections import deque
+from collections.abc import Iterator
+from functools import cache
+
 import cv2
 import numpy as np
 import torch
@@ -13,19 +17,24 @@ from overflight.geometry import direction, squared
 from overflight_export.training.optics import with_previous
 from overflight_export.training.shots import MOMENTS, Shot, Studio
 
-SIDE, SHOTS = 160, 10
+SIDE, SHOTS, NEW_SHOTS, REMEMBERED_SHOTS = 160, 10, 3, 4000
 PEDESTRIAN_STRIDE, VEHICLE_STRIDE = 2, 8
 PEDESTRIAN_SPREAD_PX = 1.7  # labels sit up to 2 px off the person
 
 
-def make_batch(studio: Studio, rng: np.random.Generator) -> list[Tensor]:
-    rows = []
-    for _ in range(SHOTS):
-        shot = studio.shoot(SIDE, (MOMENTS - 2, MOMENTS - 1))
-        rows.append(
-            (with_previous(rng, shot.images[1], shot.images[0]), _pedestrian_targets(shot), _vehicle_targets(shot))
+def batches(studio: Studio, rng: np.random.Generator) -> Iterator[list[Tensor]]:
+    """Making a shot costs more than learning from it, so each is shown a few times, far apart."""
+    recent: deque[tuple[Array, ...]] = deque(maxlen=REMEMBERED_SHOTS)
+    while True:
+        rows = (
+            [recent[index] for index in rng.integers(len(recent), size=SHOTS - NEW_SHOTS)] if len(recent) > 200 else []
         )
-    return [torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)]
+        while len(rows) < SHOTS:
+            shot = studio.shoot(SIDE, (MOMENTS - 2, MOMENTS - 1))
+            pixels = with_previous(rng, shot.images[1], shot.images[0])
+            rows.append((pixels, _pedestrian_targets(shot), _vehicle_targets(shot)))
+            recent.append(rows[-1])
+        yield [torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)]
 
 
 def _objects(shot: Shot, kind: int, margin_px: float) -> Array:
@@ -35,6 +44,7 @@ def _objects(shot: Shot, kind: int, margin_px: float) -> Array:
     return np.flatnonzero((shot.kind == kind) & near)
 
 
+@cache
 def _cells(stride: int) -> Array:
     middles = np.arange(SIDE // stride) * stride + (stride - 1) / 2
     return np.stack(np.meshgrid(middles, middles), -1).reshape(-1, 2)
@@ -102,8 +112,8 @@ def losses(network: nn.Module, batch: list[Tensor]) -> dict[str, Tensor]:
     for name, output, target in zip(("pedestrian", "vehicle"), network(pixels), targets, strict=True):
         logit, heat, sure = output[:, 0].float(), target[:, 0], target[:, 1]
         chance, own = logit.sigmoid(), heat == 1
-        # Where the class is only mostly absent, a confident find is more likely an unlabelled object than a mistake.
-        sure = sure * ((sure == 1) | (chance.detach() < 0.55))
+        # Where the class may well be present, a confident find is more likely an unlabelled object than a mistake.
+        sure = sure * ((sure > 0.6) | (chance.detach() < 0.55))
         missed = -((1 - chance) ** 2) * functional.logsigmoid(logit)
         false = -(chance**2) * (1 - heat) ** 4 * sure * functional.logsigmoid(-logit)
         count = own.sum() + 8

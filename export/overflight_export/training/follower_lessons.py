@@ -1,5 +1,7 @@
 """Batches and the loss for AerialMPTNet: real and pasted tracks, with the errors that a tracker would have made."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -20,13 +22,14 @@ TRACKS_A_SHOT = 24
 SHOWN = (1, 2, 4, 5, 6)  # moments: the memory, the target and the search, each after its previous frame
 
 
-def make_batch(studio: Studio, rng: np.random.Generator, gsd_m: float) -> list[Tensor]:
-    rows = []
-    for kind in SUBJECTS:
-        traits = ClassTable().of(kind)
-        shot = studio.shoot(SIDE, SHOWN, traits.reduction, kind)
-        rows.append(_examples(shot, rng, kind, traits.neighbour_radius_m / gsd_m / traits.reduction))
-    return [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]
+def batches(studio: Studio, rng: np.random.Generator) -> Iterator[list[Tensor]]:
+    while True:
+        rows = []
+        for kind in SUBJECTS:
+            traits = ClassTable().of(kind)
+            shot = studio.shoot(SIDE, SHOWN, traits.reduction, kind)
+            rows.append(_examples(shot, rng, kind, traits.neighbour_radius_m / studio.gsd_m / traits.reduction))
+        yield [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]
 
 
 def _examples(shot: Shot, rng: np.random.Generator, kind: int, radius_px: float) -> tuple[Array, ...]:

@@ -11,7 +11,7 @@ USUAL_ASPECT = 2.1
 
 
 def turned_box(image: Image, uv_px: Array, wh_px: Array) -> tuple[float, float, float]:
-    """Length, width and axis angle. The edges inside the box give the angle up to a quarter turn; the box does the rest."""
+    """Length, width and axis angle. Edges give the angle up to a quarter turn; the box does the rest."""
     size = max(5, round(wh_px[0])), max(5, round(wh_px[1]))
     patch = cv2.GaussianBlur(cv2.getRectSubPix(image, size, tuple(uv_px)).astype(np.float32), (0, 0), 0.8)
     gradient = cv2.Scharr(patch, -1, 1, 0) + 1j * cv2.Scharr(patch, -1, 0, 1)

@@ -5,7 +5,6 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -56,11 +55,8 @@ def train(name: str, recipe: Recipe, clips: list[Clip], folder: Path, start_from
     checkpoint = _checkpoint_path(folder, name)
     done = _restore(checkpoint, network, optimiser) if checkpoint.exists() else 0
     rng = np.random.default_rng([recipe.seed, done])
-    studio = Studio(clips, recipe.gsd_m, rng)
-    make_batch, losses = {
-        "detector": (partial(detector_lessons.make_batch, studio, rng), detector_lessons.losses),
-        "follower": (partial(follower_lessons.make_batch, studio, rng, recipe.gsd_m), follower_lessons.losses),
-    }[name]
+    lessons = {"detector": detector_lessons, "follower": follower_lessons}[name]
+    batches = lessons.batches(Studio(clips, recipe.gsd_m, rng), rng)
     recent: dict[str, list[float]] = defaultdict(list)
     began = time.monotonic()
     for step in range(done + 1, schedule.steps + 1):
@@ -69,7 +65,7 @@ def train(name: str, recipe: Recipe, clips: list[Clip], folder: Path, start_from
                 step / WARM_UP_STEPS, math.cos(math.pi / 2 * step / schedule.steps) ** 2 + 0.01
             )
         with torch.autocast(device, torch.bfloat16):
-            parts = losses(network, [each.to(device) for each in make_batch()])
+            parts = lessons.losses(network, [each.to(device) for each in next(batches)])
         optimiser.zero_grad()
         torch.stack(list(parts.values())).sum().backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(network.parameters(), 5.0)

@@ -27,7 +27,7 @@ def photograph(rng: np.random.Generator, images: list[Image], valid: list[Array]
     sharpen = rng.uniform(0.5, 2) if rng.random() < 0.4 else 0.0
     noise = rng.uniform(0.3, 3.5) / reduction
     quality = int(rng.integers(55, 96)) if reduction == 1 and rng.random() < 0.25 else 0
-    shade = _shade(rng, side) if rng.random() < 0.2 else None
+    shade = _shade(rng, side) if rng.random() < 0.25 else None
     photographs = []
     for image, has_data in zip(images, valid, strict=True):
         if shade is not None:
@@ -49,7 +49,7 @@ def photograph(rng: np.random.Generator, images: list[Image], valid: list[Array]
 def _shade(rng: np.random.Generator, side: int) -> Image:
     """The shadow of a building."""
     light = np.full((side, side, 3), 255, np.uint8)
-    level = rng.uniform(90, 190)
+    level = rng.uniform(60, 190)
     outline = rng.uniform(-0.5 * side, 1.5 * side, (4, 2)).astype(np.int32)
     cv2.fillConvexPoly(light, cv2.convexHull(outline), (level * 1.15, level * 1.05, level))
     return cv2.GaussianBlur(light, (7, 7), rng.uniform(0.7, 2))

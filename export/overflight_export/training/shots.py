@@ -33,7 +33,7 @@ class Shot:
 
 class Studio:
     def __init__(self, clips: list[Clip], gsd_m: float, rng: np.random.Generator) -> None:
-        self._clips, self._gsd_m, self._rng = clips, gsd_m, rng
+        self._clips, self.gsd_m, self._rng = clips, gsd_m, rng
         self._coarse = [[reduce(image) for image in clip.images] for clip in clips]
         self._clocks = [_clock(clip) for clip in clips]
         self._cutouts: list[Cutout] = [each for clip in clips if not clip.simulated for each in cut_out_vehicles(clip)]
@@ -46,7 +46,7 @@ class Studio:
         clip = self._clips[chosen]
         frames, durations = self._pick_frames(clip, self._clocks[chosen])
         shown = np.clip(frames, 0, len(clip.images) - 1)
-        zoom = clip.gsd_m / self._gsd_m / reduction * np.exp(rng.uniform(-0.18, 0.18))
+        zoom = clip.gsd_m / self.gsd_m / reduction * np.exp(rng.uniform(-0.18, 0.18))
         to_shot = self._aim(clip, shown[-1], side, zoom, subject)
         images = []
         for moment in moments:
@@ -68,7 +68,7 @@ class Studio:
             and subject != PEDESTRIAN
             and rng.random() < (0.8 if subject else 0.15 if has_people else 0.45)
         ):
-            cars = drive(rng, self._cutouts, side, durations, self._gsd_m * reduction, paths, box)
+            cars = drive(rng, self._cutouts, side, durations, self.gsd_m * reduction, paths, box)
             covered = paste_vehicles(rng, images, moments, cars, paths[:, -1])
             objects[0][3][covered] = True
             objects.append((np.full(len(cars.paths), VEHICLE), cars.paths, cars.box, cars.hidden))
@@ -87,7 +87,7 @@ class Studio:
         if count == 1:
             return np.zeros(MOMENTS, int), np.ones(MOMENTS - 1)
         brisk = (clip.kind == VEHICLE).any()
-        stride = 1 if brisk else min(rng.choice([1, 2, 3, 4], p=[0.45, 0.25, 0.2, 0.1]), (count - 1) // 2)
+        stride = 1 if brisk else min(int(rng.choice([1, 2, 3, 4], p=[0.45, 0.25, 0.2, 0.1])), (count - 1) // 2)
         frames = rng.integers(min(stride, count - 1), count) - max(stride, 1) * np.arange(MOMENTS)[::-1]
         if rng.random() < 0.5:
             frames = count - 1 - frames

@@ -27,7 +27,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def take(self, rows: Array | slice) -> "Labels":
+    def take(self, rows: Array | slice) -> Labels:
         """The rows under a mask, a slice or an index. An index has to keep the frames in order."""
         return replace(
             self,
@@ -39,11 +39,11 @@ class Labels:
             score=self.score[rows],
         )
 
-    def at(self, frame: int) -> "Labels":
+    def at(self, frame: int) -> Labels:
         start, stop = np.searchsorted(self.frame, [frame, frame + 1])
         return self.take(slice(start, stop))
 
-    def first_of_each_id(self) -> "Labels":
+    def first_of_each_id(self) -> Labels:
         """Each object's first box. A row without an id is an object of its own."""
         first = self.id == NO_ID
         first[np.unique(self.id, return_index=True)[1]] = True

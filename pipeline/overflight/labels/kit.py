@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from xml.parsers import expat
 
@@ -23,12 +23,12 @@ class _Element:
     line: int
     tag: str
     attributes: dict[str, str]
-    children: list["_Element"] = field(default_factory=list)
+    children: list[_Element] = field(default_factory=list)
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.path}, line {self.line}: {problem}")
 
-    def all(self, tag: str) -> list["_Element"]:
+    def all(self, tag: str) -> list[_Element]:
         return [child for child in self.children if child.tag == tag]
 
     def number(self, name: str) -> float:
@@ -85,7 +85,7 @@ def _unix_time(frame: _Element) -> float:
     text = frame.attributes["utc"].strip()
     for layout in _UTC_FORMATS:
         try:
-            return datetime.strptime(text, layout).replace(tzinfo=timezone.utc).timestamp()
+            return datetime.strptime(text, layout).replace(tzinfo=UTC).timestamp()
         except ValueError:
             continue
     raise frame.error(f"cannot read utc={text!r}; write it as 2009-Oct-24 13:17:50.431")

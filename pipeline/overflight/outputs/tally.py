@@ -2,6 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -20,7 +21,7 @@ class Tally:
         self.engine: str | None = facts["engine"]
         self.expected: int | None = facts.pop("frames_expected")
         model = load_model(config.model)
-        self._facts = facts | {"crs": CRS, "frame_size": None, "times_assumed": False, "tracks": {}}
+        self._facts: dict[str, Any] = facts | {"crs": CRS, "frame_size": None, "times_assumed": False, "tracks": {}}
         self._setup = {"model": model.name, "model_hashes": model.hashes, "config": config.model_dump(mode="json")}
         self._frames: Counter[str] = Counter()
         self._timings_ms: dict[str, array[float]] = defaultdict(lambda: array("f"))
@@ -40,10 +41,11 @@ class Tally:
         return {"frames_in": sum(fates.values()), **fates, "frames_unregistered": self._frames["unregistered"]}
 
     def summary(self, outcome: str) -> dict[str, Any]:
-        spreads = {
-            stage: dict(zip(("p50", "p99", "max"), np.percentile(spent, [50, 99, 100]).round(1).tolist(), strict=True))
-            for stage, spent in self._timings_ms.items()
-        }
+        spreads = {stage: spread(spent) for stage, spent in self._timings_ms.items()}
         head = {"format": FORMAT, "version": version("overflight"), "outcome": outcome}
         times = {"latency_ms": spreads.pop("latency", None), "stage_ms": spreads}
         return head | self.counts() | self._facts | times | self._setup
+
+
+def spread(times_ms: Sequence[float]) -> dict[str, float]:
+    return dict(zip(("p50", "p99", "max"), np.percentile(times_ms, [50, 99, 100]).round(1).tolist(), strict=True))

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from overflight.arrays import Array, Points
-from overflight.simulator.camera import unit
+from overflight.geometry import direction
 from overflight.simulator.town import BLOCK_M, KERB_M, LAWN, LOT_M, MOST_PEOPLE_M2, PLAZA, Town
 
 _CELL_M = 0.4
@@ -54,7 +54,7 @@ class Crowd:
 
     def step(self, dt_s: float) -> None:
         self._steer(dt_s)
-        pace_m_s = (self._pace_m_s * self._walking)[:, None] * unit(self._course_rad)
+        pace_m_s = (self._pace_m_s * self._walking)[:, None] * direction(self._course_rad)
         astray_m = self._group_mean(self.xy_m) + self._formation_m() - self.xy_m
         dodge_m_s, strangers = self._jostle(dt_s)
         wanted_m_s = (pace_m_s[self._group] + 0.5 * astray_m.clip(-1, 1)) / (1 + 0.25 * strangers[:, None])
@@ -73,7 +73,7 @@ class Crowd:
         groups = len(self._members)
         self._walking ^= self._rng.random(groups) < dt_s / np.where(self._walking, _WALKS_FOR_S, _STANDS_FOR_S)
         self._turn_rad_s += -self._turn_rad_s * dt_s / 2 + self._rng.normal(0, 0.1 * np.sqrt(dt_s), groups)
-        cell, ahead = self._cell(self.xy_m), unit(self.heading_rad)
+        cell, ahead = self._cell(self.xy_m), direction(self.heading_rad)
         away = self._away[cell]
         urgency = (0.1 - np.einsum("ij,ij->i", away, ahead)).clip(0) * (1.3 - self._clearance_m[cell] / 2).clip(0)
         side = np.sign(ahead[:, 0] * away[:, 1] - ahead[:, 1] * away[:, 0])
@@ -100,7 +100,7 @@ class Crowd:
         return dodge_m_s / damping[:, None], strangers
 
     def _formation_m(self) -> Points:
-        ahead = unit(self._course_rad)[self._group]
+        ahead = direction(self._course_rad)[self._group]
         return np.asarray(self._place_m[:, :1] * ahead + self._place_m[:, 1:] * ahead[:, ::-1] * (-1, 1))
 
     def _group_mean(self, points: Points) -> Points:

@@ -12,7 +12,8 @@ import numpy as np
 
 from overflight.arrays import Array, Homography, Image, Points
 from overflight.classes import NAMES, PEDESTRIAN, VEHICLE
-from overflight.simulator.camera import Camera, project, unit
+from overflight.geometry import direction, transform
+from overflight.simulator.camera import Camera
 from overflight.simulator.crowd import Crowd
 from overflight.simulator.fleet import build_fleet
 from overflight.simulator.ground import draw_sun, paint_ground
@@ -123,7 +124,7 @@ class _Flight:
         def in_picture(roster: Roster, xy_m: Points, *columns: Array) -> Bodies:
             copy = np.round((self._camera.position_m(time_s) - xy_m) / self._town_m)
             xy_m = xy_m + copy * self._town_m
-            ids = roster.update(project(to_pixel, xy_m), copy)
+            ids = roster.update(transform(to_pixel, xy_m), copy)
             return Bodies(*(column[ids > 0] for column in (ids, xy_m, *columns)))
 
         outfits = np.arange(len(crowd.xy_m))
@@ -152,15 +153,15 @@ def _advance(movers: Crowd | Traffic, duration_s: float) -> None:
 
 
 def _truth(bodies: Bodies, kind: int, to_pixel: Homography, canopy: Array) -> Truth:
-    uv_px = project(to_pixel, bodies.xy_m)
+    uv_px = transform(to_pixel, bodies.xy_m)
     pixel = uv_px.round().astype(int)
     inside = ((pixel >= 0) & (pixel < canopy.shape[::-1])).all(axis=1)
-    ahead_px = project(to_pixel, bodies.xy_m + unit(bodies.heading_rad)) - uv_px
+    ahead_px = transform(to_pixel, bodies.xy_m + direction(bodies.heading_rad)) - uv_px
     return Truth(
         id=bodies.id[inside],
         kind=np.full(inside.sum(), kind, np.uint8),
         uv_px=uv_px[inside],
-        wh_px=np.ptp(project(to_pixel, bodies.corners_m()[inside]), axis=1),
+        wh_px=np.ptp(transform(to_pixel, bodies.corners_m()[inside]), axis=1),
         xy_m=bodies.xy_m[inside],
         velocity_m_s=bodies.velocity_m_s[inside],
         size_m=bodies.size_m[inside, :2],

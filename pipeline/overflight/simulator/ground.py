@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from overflight.arrays import Array, Homography
+from overflight.geometry import direction
 from overflight.simulator import town as plan
-from overflight.simulator.camera import unit
 from overflight.simulator.scene import Scene
 from overflight.simulator.town import BLOCK_M, KERB_M, LANE_M, LOT_M, STOP_LINE_M, Town
 from overflight_engines.errors import InputError
@@ -36,12 +36,12 @@ class Ground:
 
 
 def draw_sun(scene: Scene, rng: np.random.Generator) -> Sun:
-    length = rng.choice([0, rng.uniform(0.4, 1.5), rng.uniform(1.5, 3)], p=(0.15, 0.65, 0.2))
+    length: float = rng.choice([0, rng.uniform(0.4, 1.5), rng.uniform(1.5, 3)], p=(0.15, 0.65, 0.2))
     if scene.shadow_length is not None:
         length = scene.shadow_length
     # Shade is lit by the sky, so it keeps more of its blue.
     dimming = np.array([0.84, 0.95, 1.0]) * rng.uniform(0.42, 0.6) * (length > 0)
-    return Sun(length * unit(rng.uniform(0, 2 * np.pi, 1))[0], dimming)
+    return Sun(length * direction(rng.uniform(0, 2 * np.pi, 1))[0], dimming)
 
 
 def dim(image: Array, shade: Array, sun: Sun) -> None:
@@ -113,7 +113,7 @@ class _Painter:
             for along_m in np.array([-18, 0, 18]) + rng.uniform(-6, 6, 3):
                 foot_m = middle_m + np.array([along_m, edge_m - KERB_M - 0.3]) @ turn
                 self._cast(foot_m + _SQUARE * 0.1, rng.uniform(4, 8))
-        arc = unit(np.linspace(0, 2 * np.pi, 24, endpoint=False) + np.pi / 24)
+        arc = direction(np.linspace(0, 2 * np.pi, 24, endpoint=False) + np.pi / 24)
         outline_m = middle_m + np.sign(arc) * (edge_m - KERB_M - 1.5)
         self._fill(outline_m + arc * 1.62, self._asphalt * 0.75)
         self._fill(outline_m + arc * 1.5, paving * 1.15)
@@ -149,7 +149,7 @@ class _Painter:
         cv2.fillConvexPoly(self._shade, self._fixed(eaves_m), 0, cv2.LINE_AA, 4)
         if rng.random() < 0.5:
             ridge_m = middle_m + _SQUARE * rng.permutation([0, rng.uniform(3, LOT_M - 1)])
-            for side, facing in enumerate(unit((np.arange(4) - 1) * np.pi / 2)):
+            for side, facing in enumerate(direction((np.arange(4) - 1) * np.pi / 2)):
                 slope_m = np.array([eaves_m[side - 3], eaves_m[side], ridge_m[side], ridge_m[side - 3]])
                 lit = colour * (1 - 0.2 * np.tanh(facing @ self._sun.shadow_m) + 0.03 * side)
                 self._fill(slope_m, lit)

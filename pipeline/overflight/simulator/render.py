@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from overflight.arrays import Array, Homography, Image, Points
-from overflight.simulator.camera import project, unit
+from overflight.geometry import direction, transform
 from overflight.simulator.fleet import SPRITE_BORDER_PX, Fleet
 from overflight.simulator.ground import Ground, Sun, dim
 from overflight.simulator.scene import Scene
@@ -42,8 +42,8 @@ class Bodies:
 
     def corners_m(self) -> Array:
         """(n, 4, 2): front left, front right, back right, back left."""
-        ahead = unit(self.heading_rad)[:, None] * self.size_m[:, :1, None] / 2
-        left = unit(self.heading_rad + np.pi / 2)[:, None] * self.size_m[:, 1:2, None] / 2
+        ahead = direction(self.heading_rad)[:, None] * self.size_m[:, :1, None] / 2
+        left = direction(self.heading_rad + np.pi / 2)[:, None] * self.size_m[:, 1:2, None] / 2
         return np.asarray(self.xy_m[:, None] + ahead * [[1], [1], [-1], [-1]] + left * [[1], [-1], [-1], [1]])
 
 
@@ -65,7 +65,7 @@ class Renderer:
         to_pixel = np.linalg.inv(pixel_to_ground)
         # Heads lean away from the point under the camera.
         middle_px = np.array([self._scene.width, self._scene.height]) / 2
-        outward = (people.xy_m - project(pixel_to_ground, middle_px)) / (np.hypot(*middle_px) * self._scene.gsd_m)
+        outward = (people.xy_m - transform(pixel_to_ground, middle_px)) / (np.hypot(*middle_px) * self._scene.gsd_m)
         lean_m = self._oblique_m + 0.25 * outward
         if self._sun.dimming.any():
             shadows = self._shadows(to_pixel, people, lean_m, vehicles)
@@ -86,7 +86,7 @@ class Renderer:
         mask = np.zeros((self._scene.height, self._scene.width), np.uint8)
         feet_m, reach_m = people.xy_m - lean_m / 2, people.size_m[:, 2:] * self._sun.shadow_m
         for low, high, width_m in ((0, 0.97, 0.2), (0.35, 0.76, 0.36)):  # legs and head; trunk
-            ends_px = project(to_pixel, np.stack([feet_m + low * reach_m, feet_m + high * reach_m], axis=1))
+            ends_px = transform(to_pixel, np.stack([feet_m + low * reach_m, feet_m + high * reach_m], axis=1))
             # OpenCV's smoothed lines come out about a pixel wider than asked.
             thickness = max(round(width_m / self._scene.gsd_m) - 1, 1)
             cv2.polylines(mask, list((ends_px * 16).astype(np.int32)), False, 235, thickness, cv2.LINE_AA, 4)
@@ -95,12 +95,12 @@ class Renderer:
         roof_share = np.where(vehicles.size_m[:, 2:, None] < 1.8, 0.6, 0.95)
         body_m = [middle_m + (base_m - middle_m) * 0.92 + reach_m * share for share in (0, 0.55)]
         swept_m = np.concatenate([*body_m, middle_m + (base_m - middle_m) * roof_share + reach_m], axis=1)
-        for swept_px in (project(to_pixel, swept_m) * 16).astype(np.int32):
+        for swept_px in (transform(to_pixel, swept_m) * 16).astype(np.int32):
             cv2.fillConvexPoly(mask, cv2.convexHull(swept_px), 255, cv2.LINE_AA, 4)
         return cv2.GaussianBlur(mask, (3, 3), 0.6)
 
     def _draw_vehicles(self, image: Image, sunlit: Array, canopy: Array, to_pixel: Homography, cars: Bodies) -> None:
-        corners_px = project(to_pixel, cars.corners_m())
+        corners_px = transform(to_pixel, cars.corners_m())
         size = np.array(image.shape[1::-1])
         starts = (corners_px.min(axis=1) - 3).astype(int).clip(0, size)
         ends = (corners_px.max(axis=1) + 4).astype(int).clip(0, size)
@@ -124,9 +124,9 @@ class Renderer:
         radius = int(0.5 / gsd_m) + 1
         grid = np.argwhere(np.ones((2 * radius + 1,) * 2)) - radius
         grid = grid[np.hypot(*grid.T) <= radius + 0.5]
-        uv_px = project(to_pixel, people.xy_m)
-        lean_px = project(to_pixel, people.xy_m + lean_m) - uv_px
-        ahead = project(to_pixel, people.xy_m + unit(people.heading_rad) * gsd_m) - uv_px
+        uv_px = transform(to_pixel, people.xy_m)
+        lean_px = transform(to_pixel, people.xy_m + lean_m) - uv_px
+        ahead = transform(to_pixel, people.xy_m + direction(people.heading_rad) * gsd_m) - uv_px
         speed_m_s = np.hypot(*people.velocity_m_s.T).clip(0, 1.3)
         stride_m = 0.12 + 0.15 * speed_m_s * np.abs(np.sin(5.7 * t + people.look))
         build = people.size_m[:, 2] / 1.72

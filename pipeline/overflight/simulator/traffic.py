@@ -21,7 +21,7 @@ _LEAST_GREEN_S, _MOST_GREEN_S = 3.0, 9.0
 
 def _crossing_m(turn: Array) -> Array:
     """The length of the way through a junction."""
-    return np.where(turn == 0, 2 * STOP_LINE_M, np.pi / 2 * (STOP_LINE_M + turn * LANE_M / 2))
+    return np.asarray(np.where(turn == 0, 2 * STOP_LINE_M, np.pi / 2 * (STOP_LINE_M + turn * LANE_M / 2)))
 
 
 class Traffic:

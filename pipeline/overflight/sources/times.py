@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from overflight.sources.listing import name_key
 from overflight.tables import Table, read_table
 from overflight_engines.errors import InputError
 
-_DATETIME = TypeAdapter(datetime)  # before Python 3.11, `fromisoformat` knows few of the ISO forms
+_DATETIME = TypeAdapter(datetime)
 _TIME_HEADING = re.compile(r"time|date|utc|^sec|^t$")
 _LABEL_HEADINGS = (re.compile(r"name|file|image|picture|photo|path"), re.compile(r"frame"))
 _NUMBER = re.compile(r"[\d.,eE+]+")
@@ -129,7 +129,7 @@ def _date(table: Table, row: int, cell: str) -> float:
         moment = _DATETIME.validate_python(cell)
     except ValueError as error:
         raise table.error(row, f"{cell!r} is no ISO date; write 2024-05-17T09:30:00.5, or seconds") from error
-    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _rows_by_frame(table: Table, label: int | None, count: int | None) -> list[int]:

@@ -100,7 +100,7 @@ def _open(path: Path) -> InputContainer:
     return container
 
 
-def _decode(path: Path) -> Generator[tuple[int, av.VideoFrame | None], None, None]:
+def _decode(path: Path) -> Generator[tuple[int, av.VideoFrame | None]]:
     """Every whole frame with its number, and one None for each stretch that is damaged or missing."""
     with _open(path) as container:
         stream = container.streams.video[0]

@@ -54,8 +54,8 @@ def list_pairings(
         parts.append(Pairings(track, site, peak_m, evidence))
     track, rank = np.nonzero(near)
     site = nearest[track, rank]
-    looks = traits.blind_looks if responses is None else traits.unlike_looks
-    evidence = looks + area + traits.score_weight * found.score[site]
+    assumed_looks = traits.blind_looks if responses is None else traits.unlike_looks
+    evidence = assumed_looks + area + traits.score_weight * found.score[site]
     return Pairings(track, site, found.xy_m[site] + tracks.offset_m[track], evidence).join(*parts)
 
 

@@ -1,0 +1,48 @@
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from overflight import Tracker
+from overflight.labels import read_labels
+
+RECIPE = """
+simulated_flights = 1
+detector.steps = {0}
+follower.steps = {0}
+data = [{{folders = "flight", form = "sequence", gsd_m = 0.11, labelled = "{1}"}}]
+"""
+
+
+@pytest.fixture
+def train(call, flight, tmp_path):
+    shutil.copytree(flight, tmp_path / "flight")
+    shutil.copy(flight / "truth.csv", tmp_path / "flight/gt.txt")
+
+    def train(steps, *arguments, labelled="pedestrian", **options):
+        (tmp_path / "recipe.toml").write_text(RECIPE.format(steps, labelled))
+        return call("overflight-export", "train", "recipe.toml", "--data", ".", "--out", "model", *arguments, **options)
+
+    return train
+
+
+def test_training_resumes_and_gives_a_model_that_tracks(train, flight, tmp_path):
+    train(2, "--network", "detector", "--start-from", "default", labelled="vehicle")
+    before = load_file(tmp_path / "model/detector.safetensors")
+    train(3, "--start-from", "default")
+    after = load_file(tmp_path / "model/detector.safetensors")
+    batches = "down4.0.1.num_batches_tracked"
+    assert after[batches] == before[batches] + 1 and not np.array_equal(
+        after["vehicle.weight"], before["vehicle.weight"]
+    )
+    assert load_file(tmp_path / "model/detector.checkpoint.safetensors")["vehicle.weight/step"] == 3
+    *_, last = Tracker(gsd_m=0.11, fps=2, model=str(tmp_path / "model")).track(flight)
+    assert len(last.tracks) == pytest.approx(len(read_labels(flight / "truth.csv").at(10)), rel=0.3)
+
+
+def test_finished_weights_are_not_trained_over(train, tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/detector.safetensors").write_text("earlier")
+    assert "already holds" in train(1, status=2).stderr
+    assert (tmp_path / "model/detector.safetensors").read_text() == "earlier"
