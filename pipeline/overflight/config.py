@@ -26,7 +26,8 @@ class Traits(Settings):
     agility_per_s: NonNegativeFloat  # more acceleration for each m/s of speed
     noise_m: PositiveFloat  # of a measured position
     learned_motion: Share  # weight of AerialMPTNet's expected step against the filter's
-    gate_sigmas: PositiveFloat
+    gate_sigmas: PositiveFloat  # detections this far from the prediction are candidates
+    search_sigmas: PositiveFloat  # and AerialMPTNet looks this far, at a cost that grows with its square
 
     same_object_m: PositiveFloat  # patch peaks and detections this close are one object
     detection_pull: Share  # moves a patch peak towards its detection, which does not drift
@@ -42,9 +43,10 @@ class Traits(Settings):
 
     detect_score: Share  # weaker detections are discarded
     start_score: Share  # a free detection this strong starts a track
-    confirm_score: Share  # a track is published from this running score on...
+    confirm_score: Share  # a track is published from this score on...
     keep_score: Share  # ...and until it falls below this
     score_gain: Share  # weight of the newest frame in the running score
+    still_doubt: Share  # taken off the score of a track that has never left its place, as clutter never does
     whole_share: Share  # how much of an oriented object's length must be in view for it to be published
     show_predicted_s: NonNegativeFloat  # an unseen track is published for this long
     coast_s: PositiveFloat  # and is looked for this long
@@ -62,6 +64,7 @@ PEDESTRIAN_TRAITS = Traits(
     noise_m=0.07,
     learned_motion=0.5,
     gate_sigmas=3.5,
+    search_sigmas=3.0,
     same_object_m=0.3,
     detection_pull=0.3,
     seed_offset=0.6,
@@ -73,9 +76,10 @@ PEDESTRIAN_TRAITS = Traits(
     blind_looks=6.0,
     detect_score=0.1,
     start_score=0.25,
-    confirm_score=0.36,
-    keep_score=0.22,
+    confirm_score=0.38,
+    keep_score=0.33,
     score_gain=0.25,
+    still_doubt=0.1,
     whole_share=0,
     show_predicted_s=0.6,
     coast_s=2.2,
@@ -92,6 +96,7 @@ VEHICLE_TRAITS = Traits(
     noise_m=0.15,
     learned_motion=0.3,
     gate_sigmas=3.5,
+    search_sigmas=3.0,
     same_object_m=1.3,
     detection_pull=0.7,
     seed_offset=0.3,
@@ -106,6 +111,7 @@ VEHICLE_TRAITS = Traits(
     confirm_score=0.5,
     keep_score=0.3,
     score_gain=0.3,
+    still_doubt=0,
     whole_share=0.85,
     show_predicted_s=0.6,
     coast_s=3.2,

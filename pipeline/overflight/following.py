@@ -85,7 +85,7 @@ class Follower:
         }
         spread_px = np.sqrt(predicted_variance(queries.covariance, queries.velocity_m_s, step_s, traits)) / pixel_m
         doubt_px = STEP_DOUBT * view.time_assumed * np.sqrt(squared(step_px))
-        reach_px = np.hypot(traits.gate_sigmas * spread_px, 2 * doubt_px)
+        reach_px = np.hypot(traits.search_sigmas * spread_px, 2 * doubt_px)
         sides = SEARCH_SIDES_PX[np.searchsorted(SEARCH_SIDES_PX[:-1], TARGET_PX + 2 * reach_px - CELL_PX)]
 
         peaks_px, looks = np.zeros((count, PEAKS, 2)), np.zeros((count, PEAKS), np.float32)

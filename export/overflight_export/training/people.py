@@ -54,6 +54,11 @@ def draw_people(
     lean = rng.normal(0, 1.1, 2) * (2.2 if rng.random() < 0.2 else 1)  # half the body, seen from off the vertical
     light = np.clip(np.mean(cv2.mean(images[-1])[:3]) / 120, 0.5, 1.3)
     tone = np.where(rng.random(count) < 0.7, rng.uniform(12, 65, count), rng.uniform(70, 235, count))
+    # Someone the colour of the ground would teach that every stain is a person.
+    u, v = np.clip(paths[:, -1], 0, side - 1).astype(int).T
+    ground_tone = images[-1][v, u].mean(1) / light
+    blends_in = (np.abs(tone - ground_tone) < 22) & (rng.random(count) < 0.85)
+    tone = np.where(blends_in, np.where(ground_tone > 55, 0.3 * ground_tone, ground_tone + 70), tone)
     tint = np.exp(rng.normal(0, 1, (count, 3)) * rng.choice([0.05, 0.15, 0.55], (count, 1)))
     coats = np.clip(light * tone[:, None] * tint, 0, 255)
     trousers = light * rng.uniform(15, 80, (count, 1)) * [1.15, 1, 0.9]
@@ -84,6 +89,19 @@ def draw_people(
         shadow, figures = (_soften(layer, blur) for layer in (shadows, bodies))
         ground = image * (1 - shadow[..., None] * (shade / 255))
         image[:] = np.minimum(ground * (1 - figures[..., 3:] / 255) + figures[..., :3], 255)
+
+
+def draw_stains(rng: np.random.Generator, images: list[Image]) -> None:
+    """Manhole covers, drains and oil: about a person's size, but faint, flat and still."""
+    side, count = len(images[0]), rng.integers(2, 14)
+    start = rng.uniform(0, side, (count, 2))
+    end = start + rng.normal(0, 1, (count, 2)) * rng.choice([0.01, 1.5], (count, 1))
+    layer = np.full((side * FINE, side * FINE), 128, np.uint8)
+    depth = rng.uniform(6, 28, (count, 1)) * rng.choice([-1, -1, 1], (count, 1))
+    _strokes(layer, start, end, rng.uniform(2.5, 8, count), 128 + depth, np.ones(count, bool))
+    gain = cv2.cvtColor(_soften(layer, rng.uniform(0.5, 1.1)) / 128, cv2.COLOR_GRAY2BGR)
+    for image in images:
+        cv2.multiply(image, gain, image, dtype=cv2.CV_8U)
 
 
 def _strokes(canvas: Array, start: Array, end: Array, width_px: Array, colour: Array | int, drawn: Array) -> None:

@@ -14,7 +14,7 @@ from overflight.views import COARSE
 from overflight_export.training.clips import Clip
 from overflight_export.training.optics import photograph
 from overflight_export.training.pasting import Cutout, cut_out_vehicles, drive, paste_vehicles
-from overflight_export.training.people import draw_people, walk
+from overflight_export.training.people import draw_people, draw_stains, walk
 
 MOMENTS = 7  # five steps of history, then the step to follow
 
@@ -73,7 +73,9 @@ class Studio:
             objects[0][3][covered] = True
             objects.append((np.full(len(cars.paths), VEHICLE), cars.paths, cars.box, cars.hidden))
         if reduction == 1 and not clip.simulated:
-            wanted = rng.random() < (0.45 if has_people else 1.0 if subject == PEDESTRIAN else 0.6)
+            if rng.random() < 0.4:
+                draw_stains(rng, images)
+            wanted = rng.random() < (0.3 if has_people else 1.0 if subject == PEDESTRIAN else 0.5)
             walkers = walk(rng, side, durations, wanted, paths[:, -1], images[-1])
             hidden = rng.random(len(walkers)) < (0.04 if subject == PEDESTRIAN else 0)
             draw_people(rng, images, moments, walkers, hidden, paths[clip.kind == PEDESTRIAN])

@@ -26,9 +26,9 @@ def run(job: Job, post: Post, ring: Ring) -> None:
                 return
             assert isinstance(ready, Ready)
             facts |= ready.facts
-        log.info("tracking with engine %s; publishing on %s", facts["engine"] or "none", publisher.endpoint)
         tally = Tally(facts, job.config)
         with closing(RunFiles(job.out, job.overwrite, job.config.overlay)) as files:
+            log.info("tracking with engine %s; publishing on %s", facts["engine"], publisher.endpoint)
             post.send("ingest", Credit())
             while not isinstance(letter := post.receive(Tracked, Skipped, End), End):
                 if isinstance(letter, Skipped):

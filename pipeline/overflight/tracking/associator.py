@@ -49,7 +49,8 @@ class Associator:
             if self._seeds is None:
                 tracks = renew(tracks, claimed[index], found, traits)
                 visible = _in_view(tracks, view, traits) & (tracks.unseen_s <= traits.show_predicted_s)
-                visible &= tracks.score >= np.where(tracks.id == UNCONFIRMED, traits.confirm_score, traits.keep_score)
+                needed = np.where(tracks.id == UNCONFIRMED, traits.confirm_score, traits.keep_score)
+                visible &= tracks.confidence(traits) >= needed
                 tracks = self._name(tracks, visible, kind)
             else:
                 due = self._seeds.take((self._seeds.frame <= view.frame) & (self._seeds.kind == kind))

@@ -36,6 +36,6 @@ def describe_tracks(tracks: Tracks, kind: int, view: View, traits: Traits) -> Tr
         length=tracks.size_m[:, 0],
         width=tracks.size_m[:, 1],
         sigma=np.sqrt(tracks.covariance[:, 0]),
-        score=tracks.score,
+        score=tracks.confidence(traits),
         measured=tracks.measured,
     )

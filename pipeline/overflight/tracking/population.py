@@ -20,6 +20,8 @@ COMPANY = 0.5  # how likely a new track is to move as one of its neighbours does
 COMPANY_SPREAD = 0.15  # of the class's speed
 SLIP = 0.2  # sideways share of an oriented object's step
 STANDING = 0.5  # a pairing's odds go with this power of the track's score: real objects get first pick
+BEST_SCORE_MEMORY_S = 30.0
+FADED_UNCONFIRMED, FADED = 0.5, 0.2  # of keep_score: below these a track ends
 COAST_DRAG_S = 3.0  # an unseen track slows down over this time, as its direction is ever less sure
 
 
@@ -98,7 +100,7 @@ def advance(tracks: Tracks, chosen: Pairings, found: Detections, step_s: float, 
     if traits.oriented:
         axis_rad[rows] += (sightings.axis_rad - axis_rad[rows] + np.pi / 2) % np.pi - np.pi / 2
         axis_rad += np.pi * ((velocity_m_s * direction(axis_rad)).sum(1) < -traits.moving_m_s)  # the front leads
-    gain = np.maximum(traits.score_gain, 1 / (tracks.frames + 1))
+    score = tracks.score + np.maximum(traits.score_gain, 1 / (tracks.frames + 1)) * (score - tracks.score)
     return replace(
         tracks,
         xy_m=xy_m,
@@ -108,7 +110,9 @@ def advance(tracks: Tracks, chosen: Pairings, found: Detections, step_s: float, 
         measured=seen,
         size_m=size_m,
         axis_rad=axis_rad,
-        score=tracks.score + gain * (score - tracks.score),
+        score=score,
+        best_score=np.maximum(score, tracks.best_score * np.exp(-step_s / BEST_SCORE_MEMORY_S)),
+        roamed_m=np.maximum(tracks.roamed_m, np.sqrt(squared(xy_m - tracks.origin_m))),
         frames=tracks.frames + 1,
         unseen_s=np.where(seen, 0, tracks.unseen_s + step_s),
     )
@@ -116,7 +120,7 @@ def advance(tracks: Tracks, chosen: Pairings, found: Detections, step_s: float, 
 
 def renew(tracks: Tracks, claimed: Array, found: Detections, traits: Traits) -> Tracks:
     """Ends tracks that are lost or were never real, and starts one at each strong detection that nothing claimed."""
-    faded = tracks.score < traits.keep_score * np.where(tracks.id == UNCONFIRMED, 0.6, 0.25)
+    faded = tracks.score < traits.keep_score * np.where(tracks.id == UNCONFIRMED, FADED_UNCONFIRMED, FADED)
     tracks = tracks.take(~faded & (tracks.unseen_s <= traits.coast_s))
     free = found.score >= traits.start_score
     free[claimed] = False
@@ -129,4 +133,4 @@ def plant(seeds: Detections, ids: Array, found: Detections, traits: Traits) -> T
     detected = nearest < len(found)
     offset_m = np.zeros((len(seeds), 2))
     offset_m[detected] = traits.seed_offset * (seeds.xy_m[detected] - found.xy_m[nearest[detected]])
-    return replace(start_tracks(seeds, traits), id=ids, offset_m=offset_m, score=np.full(len(seeds), 0.5))
+    return replace(start_tracks(replace(seeds, score=np.full(len(seeds), 0.5)), traits), id=ids, offset_m=offset_m)

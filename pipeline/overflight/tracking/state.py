@@ -21,8 +21,17 @@ class Tracks(Queries):
     axis_rad: Array
     offset_m: Array  # from where the detector puts the object to the spot that its seed marked
     score: Array  # running mean of the detector's score, 0 in frames without a detection
+    best_score: Array  # its highest value, slowly forgotten
+    origin_m: Array  # where the track started
+    roamed_m: Array  # the furthest it has been from there
     frames: Array  # since the start
     unseen_s: Array
+
+    def confidence(self, traits: Traits) -> Array:
+        """The published score. Of a dozen signs that a track is real, these told the most on the training places."""
+        stillness = np.exp(-((self.roamed_m / traits.size_m) ** 2)) * (1 - 1 / self.frames)
+        confidence: Array = np.maximum((self.score + self.best_score) / 2 - traits.still_doubt * stillness, 0)
+        return confidence
 
     def queries(self) -> Queries:
         return Queries(**{field.name: getattr(self, field.name) for field in fields(Queries)})
@@ -43,6 +52,9 @@ def start_tracks(found: Detections, traits: Traits) -> Tracks:
         axis_rad=found.axis_rad,
         offset_m=np.zeros((count, 2)),
         score=found.score,
+        best_score=found.score,
+        origin_m=found.xy_m,
+        roamed_m=np.zeros(count),
         frames=np.ones(count, int),
         unseen_s=np.zeros(count),
     )
