@@ -15,12 +15,14 @@ from typing import Any
 import numpy as np
 
 from overflight.classes import NAMES, PEDESTRIAN
+from overflight.config import Config
 from overflight.labels import read_labels
 from overflight.outputs.tally import spread
 from overflight.simulator import Scene, write_flight
 from overflight.stages import STAGES
 from overflight.subscriber import Subscriber
 from overflight_bench.metrics import ByDistance, ByOverlap, evaluate
+from overflight_bench.peers.assembly import Peer
 from overflight_engines.errors import InputError, RunError
 
 SEED = 7  # training flies over other ground
@@ -36,19 +38,22 @@ def parse_case(text: str, frames: int) -> Scene:
     return Scene(height * 3 // 2, height, int(targets) - vehicles, vehicles, frames, seed=SEED)
 
 
-def measure_latency(scene: Scene, options: Sequence[str]) -> dict[str, Any]:
+def measure_latency(scene: Scene, engine: str, model: str, peer: Peer | None) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as name:
         flight, out, endpoint = Path(name, "flight"), Path(name, "out"), f"ipc://{name}/topics"
         write_flight(scene, flight)
         (flight / "times.txt").write_text("".join(f"{index / scene.fps}\n" for index in range(scene.frames)))
         line = [sys.executable, "-m", "overflight", "run", str(flight), "--gsd", str(scene.gsd_m), "--out", str(out)]
-        line += ["--pace", "realtime", "--publish", endpoint, *options]
+        line += ["--pace", "realtime", "--publish", endpoint, "--engine", engine, "--model", model]
         with (
             Subscriber(endpoint) as subscriber,
             subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as run,
         ):
             measured = _listen(subscriber, run)
         summary = json.loads((out / "summary.json").read_text())
+        if peer is not None:
+            peer_ms = peer.measure(flight, Config(gsd_m=scene.gsd_m, model=model))
+            measured |= {"peer_ms": peer_ms, "speedup": round(sum(peer_ms.values()) / measured["latency_ms"]["p50"], 1)}
         return {
             "megapixels": round(scene.width * scene.height / 1e6, 1),
             "targets": scene.pedestrians + scene.vehicles,
@@ -113,6 +118,8 @@ def format_latencies(results: Sequence[dict[str, Any]]) -> str:
             "memory, MB": each["memory_mb"],
             "first tracks, s": each["first_tracks_s"],
             **{f"IDF1, {name}": each["idf1"].get(name, "-") for name in NAMES},
+            **{f"peer {part}, ms": round(spent) for part, spent in each.get("peer_ms", {}).items()},
+            **({"peer / our p50": each["speedup"]} if "speedup" in each else {}),
         }
         for each in results
     ]

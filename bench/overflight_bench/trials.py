@@ -64,7 +64,7 @@ def load_trial(
     classes: Sequence[str] = NAMES,
 ) -> Trial:
     tracks_file = run / "tracks.csv" if run.is_dir() else run
-    truth_file = _find_truth(truth) if truth.is_dir() else truth
+    truth_file = find_truth(truth) if truth.is_dir() else truth
     run_gsd_m, run_frame_size = _read_summary(tracks_file)
     labelled = _read_tracks(truth_file, gsd_m or run_gsd_m, classes)
     if not len(labelled):
@@ -83,7 +83,7 @@ def _read_tracks(path: Path, gsd_m: float | None, classes: Sequence[str]) -> Lab
     return labels
 
 
-def _find_truth(folder: Path) -> Path:
+def find_truth(folder: Path) -> Path:
     found = [path for pattern in _TRUTH_FILES for path in folder.glob(pattern)]
     if len(found) != 1:
         raise InputError(f"{folder} holds {len(found)} files named {' or '.join(_TRUTH_FILES)}; name the truth file")

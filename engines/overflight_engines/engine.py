@@ -12,7 +12,7 @@ from overflight_engines.tensorrt.runtime import TensorRtEngine
 
 __all__ = ["ENGINES", "Engine", "Tensors", "open_engine"]
 
-ENGINES = ("auto", "tensorrt", "onnx-cuda", "onnx-cpu", "torch")
+ENGINES = ("auto", "tensorrt", "onnx-cuda", "onnx-cpu-int8", "onnx-cpu", "torch")
 GPU_ENGINES = ("tensorrt", "onnx-cuda", "torch")  # fastest first
 
 log = logging.getLogger(__name__)
@@ -39,14 +39,14 @@ def open_engine(model: Model, network: str, engine: str = "auto", threads: int |
                 return opened
         except EngineError as error:
             log.warning("not using %s for the %s: %s", candidate, network, error)
-    return _open(model, network, "onnx-cpu", threads)
+    return _open(model, network, "onnx-cpu-int8", threads)
 
 
 def _open(model: Model, network: str, engine: str, threads: int | None) -> Engine:
-    if engine == "onnx-cpu":
-        return OnnxEngine(model, network, on_gpu=False, threads=threads)
+    if engine in ("onnx-cpu-int8", "onnx-cpu"):
+        return OnnxEngine(model, network, engine, threads)
     if engine != "torch" and not has_gpu():
-        raise EngineError("no NVIDIA GPU or driver found; check nvidia-smi, or use --engine onnx-cpu")
+        raise EngineError("no NVIDIA GPU or driver found; check nvidia-smi, or use --engine auto")
     opened: Engine
     try:
         if engine == "tensorrt":
@@ -56,7 +56,7 @@ def _open(model: Model, network: str, engine: str, threads: int | None) -> Engin
 
             opened = TorchEngine(model, network, threads)
         else:
-            opened = OnnxEngine(model, network, on_gpu=True, threads=threads)
+            opened = OnnxEngine(model, network, engine, threads)
         verify(opened, model.folder, network)
     except EngineError, InputError:
         raise

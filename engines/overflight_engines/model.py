@@ -31,12 +31,12 @@ class Model:
     folder: Path
     name: str
     gsd_m: float  # the working GSD it was trained for
-    hashes: dict[str, str]  # SHA-256 of each network's ONNX file
+    hashes: dict[str, str]  # SHA-256 of each ONNX file, by its name without the ending
     profiles: dict[str, Profile]
 
 
-def onnx_path(folder: Path, network: str) -> Path:
-    return folder / f"{network}.onnx"
+def onnx_path(folder: Path, network: str, int8: bool = False) -> Path:
+    return folder / f"{network}{'.int8' * int8}.onnx"
 
 
 def weights_path(folder: Path, network: str) -> Path:
@@ -60,7 +60,8 @@ def load_model(name_or_path: str) -> Model:
             f"model {name_or_path}: no such folder or shipped model; give a model folder or one of {shipped}"
         )
     try:
-        hashes = {name: hashlib.sha256(onnx_path(folder, name).read_bytes()).hexdigest() for name in NETWORK_NAMES}
+        graphs = [onnx_path(folder, name) for name in NETWORK_NAMES] + sorted(folder.glob("*.int8.onnx"))
+        hashes = {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in graphs}
         gsd_m, profiles = read_manifest(folder)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}; run `overflight-export onnx {folder}`") from error

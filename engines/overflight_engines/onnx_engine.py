@@ -18,16 +18,16 @@ CUDA_OPTIONS = {
 
 
 class OnnxEngine(Engine):
-    def __init__(self, model: Model, network: str, on_gpu: bool, threads: int | None = None) -> None:
-        super().__init__("onnx-cuda" if on_gpu else "onnx-cpu", model.profiles[network], on_gpu)
+    def __init__(self, model: Model, network: str, name: str, threads: int | None = None) -> None:
+        super().__init__(name, model.profiles[network], on_gpu=name == "onnx-cuda")
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3  # errors only
         # Left to itself ONNX Runtime counts the machine's cores, not ours, and pins a thread to each.
-        options.intra_op_num_threads = threads or len(os.sched_getaffinity(0))
+        options.intra_op_num_threads = threads or os.process_cpu_count()
         # The stages share the cores, so a thread without work must sleep.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        path = onnx_path(model.folder, network)
-        if on_gpu:
+        path = onnx_path(model.folder, network, int8=name == "onnx-cpu-int8")
+        if self.on_gpu:
             self._session = _cuda_session(str(path), options)
         else:
             try:

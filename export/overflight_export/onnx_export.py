@@ -20,8 +20,9 @@ from overflight_engines.interface import Tensors
 from overflight_engines.model import FORMAT, NETWORK_NAMES, Profile, load_model, manifest_path, onnx_path, read_manifest
 from overflight_engines.torch_engine import load_network, output_names
 from overflight_export.profiles import PROFILES, sample_inputs
+from overflight_export.quantisation import quantise
 
-OPSET = 18  # read by ONNX Runtime 1.20 and TensorRT 10.3 alike
+OPSET = 18  # TensorRT 10.3 reads it
 DEFAULT_GSD_M = 0.11
 
 
@@ -50,6 +51,7 @@ def export_model(folder: Path, gsd_m: float | None = None) -> None:
     model = load_model(str(folder.resolve()))
     for network in NETWORK_NAMES:
         verify(open_engine(model, network, "onnx-cpu"), folder, network)
+    quantise(model)
 
 
 def _fold_batch_norms(module: torch.nn.Module) -> None:

@@ -12,7 +12,8 @@ from overflight.commands import make_app, run_app
 app = make_app("Track every pedestrian and vehicle under an airborne camera.")
 
 Engine = Annotated[
-    str | None, typer.Option(metavar="NAME", help="auto (default), tensorrt, onnx-cuda, onnx-cpu or torch.")
+    str | None,
+    typer.Option(metavar="NAME", help="auto (default), tensorrt, onnx-cuda, onnx-cpu-int8, onnx-cpu or torch."),
 ]
 Publish = Annotated[str | None, typer.Option(metavar="ENDPOINT", help="Default: tcp://127.0.0.1:5556.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run's files in --out.")]

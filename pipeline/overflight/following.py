@@ -38,11 +38,12 @@ class Queries(Columns):
     measured: Array  # the previous frame shows the object at xy_m
     template: Array  # (n, FEATURES) float32
     has_template: Array
+    followed: Array  # tracks that were never published are mostly clutter, and make do with detections
 
 
 @dataclass(frozen=True)
 class Responses(Columns):
-    """A row for each query."""
+    """A row for each query that is `followed`."""
 
     xy_m: Array  # (n, PEAKS, 2)
     looks: Array  # (n, PEAKS): log odds that the peak is the object; -inf where there are fewer peaks
@@ -65,6 +66,7 @@ class Follower:
         ]
 
     def _follow_class(self, previous: View, view: View, queries: Queries, kind: int, traits: Traits) -> Responses:
+        queries = queries.take(queries.followed)
         count, step_s = len(queries), view.step_s
         image, to_ground = view.level(traits.reduction)
         earlier, earlier_to_ground = previous.level(traits.reduction)

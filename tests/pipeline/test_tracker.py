@@ -12,6 +12,7 @@ from overflight.classes import PEDESTRIAN, VEHICLE
 from overflight.geometry import transform
 from overflight.labels import Labels, read_labels
 from overflight.simulator import fly
+from overflight_bench.accuracy import as_labels
 from overflight_bench.metrics import ByDistance, ByOverlap, evaluate
 
 
@@ -26,10 +27,8 @@ def truth(flight):
 
 
 def idf1(truth, snapshots, kind=PEDESTRIAN, zoom=1):
-    table = snapshots[0].tracks.join(*(each.tracks for each in snapshots[1:]))
-    frame = np.concatenate([np.full(len(each.tracks), each.frame) for each in snapshots])
-    uv_px, wh_px = (np.c_[table.u, table.v] + 0.5) / zoom - 0.5, np.c_[table.w, table.h] / zoom
-    tracks = Labels(frame, table.id, table.kind, uv_px, wh_px, table.score, frames=truth.frames)
+    tracks = as_labels(snapshots)
+    tracks = replace(tracks, uv_px=(tracks.uv_px + 0.5) / zoom - 0.5, wh_px=tracks.wh_px / zoom)
     match = ByDistance(0.5, 0.11) if kind == PEDESTRIAN else ByOverlap(0.5)
     return evaluate(truth.take(truth.kind == kind), tracks.take(tracks.kind == kind), match, hota=False).idf1
 

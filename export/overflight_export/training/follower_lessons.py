@@ -54,9 +54,11 @@ def _examples(shot: Shot, rng: np.random.Generator, kind: int, radius_px: float)
     early, before, now = (with_previous(rng, shot.images[index], shot.images[index - 1]) for index in (1, 3, 4))
     remembered = inside[rows, SHOWN[1]] & (rng.random(count) < 0.8)
     fresh = ~remembered | (rng.random(count) < 0.85)
+    # The latest patch carries the track's drift, so that the memory is learned as the anchor.
+    drift = rng.normal(0, 1, (count, 2)) * np.where(remembered, rng.uniform(0.2, 1.1, count), 0.1)[:, None]
     patches = (
         crop(early, np.nan_to_num(paths[:, SHOWN[1]]) + bias, TARGET_PX),
-        crop(before, paths[:, -2] + bias + rng.normal(0, 0.2, (count, 2)), TARGET_PX),
+        crop(before, paths[:, -2] + bias + drift, TARGET_PX),
         crop(now, centre, SEARCH_PX),
     )
     numbers = (

@@ -97,7 +97,7 @@ class Associator:
         ids, unnamed = tracks.id.copy(), np.flatnonzero(visible & (tracks.id == UNCONFIRMED))
         ids[unnamed] = sum(self._totals.values()) + 1 + np.arange(len(unnamed))
         self._totals[NAMES[kind]] += len(unnamed)
-        return replace(tracks, id=ids)
+        return replace(tracks, id=ids, followed=ids != UNCONFIRMED)
 
 
 def read_seeds(config: Config) -> Labels | None:

@@ -41,8 +41,12 @@ def list_pairings(
     area = np.log(PRIOR_CELLS * (CELL_M * traits.reduction) ** 2) + traits.pairing_bias
     parts = []
     if responses is not None:
-        track, rank = np.nonzero(responses.looks > WEAKEST_LOOKS)
-        peak_m, looks = responses.xy_m[track, rank], responses.looks[track, rank]
+        row, rank = np.nonzero(responses.looks > WEAKEST_LOOKS)
+        track, peak_m, looks = (
+            np.flatnonzero(tracks.followed)[row],
+            responses.xy_m[row, rank],
+            responses.looks[row, rank],
+        )
         site = tree.query(peak_m - tracks.offset_m[track], 1, 0, 2, traits.same_object_m)[1]
         detected = site < len(found)
         evidence = traits.looks_weight * looks + area

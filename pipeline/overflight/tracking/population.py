@@ -15,7 +15,7 @@ from overflight.tracking.motion import correct, log_density, predict_covariance,
 from overflight.tracking.pairings import Pairings
 from overflight.tracking.state import UNCONFIRMED, Tracks, start_tracks
 
-TEMPLATE_GAIN = 0.25
+TEMPLATE_GAIN = 0.05  # low, since the first look is what keeps a track from drifting
 COMPANY = 0.5  # how likely a new track is to move as one of its neighbours does
 COMPANY_SPREAD = 0.15  # of the class's speed
 SLIP = 0.2  # sideways share of an oriented object's step
@@ -27,14 +27,16 @@ COAST_DRAG_S = 3.0  # an unseen track slows down over this time, as its directio
 
 def take_advice(tracks: Tracks, responses: Responses, traits: Traits) -> Tracks:
     """Takes in AerialMPTNet's expected velocities and newest templates."""
-    advice = traits.learned_motion * tracks.measured[:, None] * (responses.velocity_m_s - tracks.velocity_m_s)
-    gain = (tracks.measured * np.where(tracks.has_template, TEMPLATE_GAIN, 1)).astype(np.float32)[:, None]
-    return replace(
-        tracks,
-        velocity_m_s=tracks.velocity_m_s + advice,
-        template=tracks.template + gain * (responses.template - tracks.template),
-        has_template=tracks.has_template | tracks.measured,
+    rows, answers = np.flatnonzero(tracks.followed & tracks.measured), responses.take(tracks.measured[tracks.followed])
+    velocity_m_s, template, has_template = (
+        tracks.velocity_m_s.copy(),
+        tracks.template.copy(),
+        tracks.has_template.copy(),
     )
+    velocity_m_s[rows] += traits.learned_motion * (answers.velocity_m_s - velocity_m_s[rows])
+    template[rows] += np.where(has_template[rows, None], TEMPLATE_GAIN, 1) * (answers.template - template[rows])
+    has_template[rows] = True
+    return replace(tracks, velocity_m_s=velocity_m_s, template=template, has_template=has_template)
 
 
 def choose(tracks: Tracks, pairings: Pairings, step_s: float, traits: Traits) -> Pairings:
@@ -133,4 +135,5 @@ def plant(seeds: Detections, ids: Array, found: Detections, traits: Traits) -> T
     detected = nearest < len(found)
     offset_m = np.zeros((len(seeds), 2))
     offset_m[detected] = traits.seed_offset * (seeds.xy_m[detected] - found.xy_m[nearest[detected]])
-    return replace(start_tracks(replace(seeds, score=np.full(len(seeds), 0.5)), traits), id=ids, offset_m=offset_m)
+    tracks = start_tracks(replace(seeds, score=np.full(len(seeds), 0.5)), traits)
+    return replace(tracks, id=ids, followed=np.ones(len(seeds), bool), offset_m=offset_m)

@@ -47,6 +47,7 @@ def start_tracks(found: Detections, traits: Traits) -> Tracks:
         measured=np.ones(count, bool),
         template=np.zeros((count, FEATURES), np.float32),
         has_template=np.zeros(count, bool),
+        followed=np.zeros(count, bool),
         id=np.full(count, UNCONFIRMED),
         size_m=found.size_m,
         axis_rad=found.axis_rad,
