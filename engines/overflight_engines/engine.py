@@ -61,7 +61,7 @@ def _open(model: Model, network: str, engine: str, threads: int | None) -> Engin
     except EngineError, InputError:
         raise
     except ImportError as error:
-        raise EngineError(f"{_one_line(error)}; run `pip install 'overflight[{engine}]'`") from error
+        raise EngineError(f"{_one_line(error)}; run `pip install '.[{engine}]'` in Overflight's folder") from error
     except Exception as error:  # a broken CUDA installation raises nearly anything
         raise EngineError(f"{_one_line(error)}; check the CUDA installation or choose another engine") from error
     return opened

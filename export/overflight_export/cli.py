@@ -18,7 +18,9 @@ def needing_train_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is not installed; run `pip install 'overflight[train]'`") from error
+        raise InputError(
+            f"{error.name} is not installed; run `pip install '.[train]'` in Overflight's folder"
+        ) from error
 
 
 @app.command()

@@ -13,7 +13,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Traits(Settings):
-    """A row of the class table. The values were chosen on training places held out from the networks."""
+    """A row of the class table. The values were chosen on the training sequences, as docs/model-card.md describes."""
 
     size_m: PositiveFloat  # for a class whose size the detector does not measure
     oriented: bool  # has a length and an axis, and moves along it
@@ -91,7 +91,7 @@ VEHICLE_TRAITS = Traits(
     neighbour_radius_m=25,
     speed_m_s=11,
     moving_m_s=1.0,
-    acceleration_m_s2=1.5,
+    acceleration_m_s2=1.0,
     agility_per_s=0.15,
     noise_m=0.15,
     learned_motion=0.3,
@@ -108,10 +108,10 @@ VEHICLE_TRAITS = Traits(
     blind_looks=6.0,
     detect_score=0.15,
     start_score=0.35,
-    confirm_score=0.5,
-    keep_score=0.3,
+    confirm_score=0.57,
+    keep_score=0.45,
     score_gain=0.3,
-    still_doubt=0,
+    still_doubt=0.06,
     whole_share=0.85,
     show_predicted_s=0.6,
     coast_s=3.2,

@@ -135,7 +135,7 @@ def test_onnx_cuda_never_runs_on_the_cpu_when_its_libraries_are_missing(model, m
 def test_the_torch_engine_names_its_extra_when_torch_is_missing(model, monkeypatch):
     monkeypatch.delitem(sys.modules, "overflight_engines.torch_engine")
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"overflight\[torch\]"):
+    with pytest.raises(InputError, match=r"\.\[torch\]"):
         open_engine(model, "detector", "torch")
 
 

@@ -146,5 +146,5 @@ def test_a_failing_call_is_reported(simulated_gpu, model, call, cause):
 def test_auto_passes_over_broken_engines_and_says_why(simulated_gpu, model, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     assert open_engine(model, "follower").name == "onnx-cpu"
-    assert "overflight[tensorrt]" in caplog.text
+    assert ".[tensorrt]" in caplog.text
     assert "not using onnx-cuda" in caplog.text

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from overflight import InputError, Tracker
 from overflight.classes import PEDESTRIAN, VEHICLE
 from overflight.geometry import transform
-from overflight.labels import Labels, read_labels
+from overflight.labels import read_labels
 from overflight.simulator import fly
 from overflight_bench.accuracy import as_labels
 from overflight_bench.metrics import ByDistance, ByOverlap, evaluate

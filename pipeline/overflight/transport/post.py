@@ -8,6 +8,8 @@ from typing import Any
 import msgpack
 import zmq
 
+FILE_NAMES = "surrogateescape"  # they need not be UTF-8
+
 
 class Post:
     """One process's inbox, and a socket to each process that it writes to."""
@@ -26,7 +28,7 @@ class Post:
         if to not in self._outboxes:
             self._outboxes[to] = self._context.socket(zmq.PUSH)
             self._outboxes[to].connect(self._address + to)
-        self._outboxes[to].send(msgpack.packb(letter, default=_encode), copy=False)
+        self._outboxes[to].send(msgpack.packb(letter, default=_encode, unicode_errors=FILE_NAMES), copy=False)
 
     def receive[Letter](self, *kinds: type[Letter]) -> Letter:
         """The oldest letter of these kinds. Others wait for their turn."""
@@ -43,7 +45,8 @@ class Post:
                     return letter
             if not self._inbox.poll(round(1000 * max(0, deadline_s - time.monotonic()))):
                 return None
-            self._waiting.append(msgpack.unpackb(self._inbox.recv(copy=False).buffer, object_hook=_decode))
+            packed = self._inbox.recv(copy=False).buffer
+            self._waiting.append(msgpack.unpackb(packed, object_hook=_decode, unicode_errors=FILE_NAMES))
 
     def close(self) -> None:
         self._context.destroy(linger=0)
