@@ -115,7 +115,7 @@ print(open_engine(load_model({str(model.folder)!r}), "follower").name)
 print(sorted({{"torch", "onnx", "tensorrt", "cuda"}} & sys.modules.keys()))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert (result.stdout, result.stderr) == ("onnx-cpu\n[]\n", "")
+    assert (result.stdout, result.stderr) == ("onnx-cpu-int8\n[]\n", "")
 
 
 @without_gpu

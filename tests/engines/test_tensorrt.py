@@ -145,6 +145,6 @@ def test_a_failing_call_is_reported(simulated_gpu, model, call, cause):
 
 def test_auto_passes_over_broken_engines_and_says_why(simulated_gpu, model, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
-    assert open_engine(model, "follower").name == "onnx-cpu"
+    assert open_engine(model, "follower").name == "onnx-cpu-int8"
     assert ".[tensorrt]" in caplog.text
     assert "not using onnx-cuda" in caplog.text

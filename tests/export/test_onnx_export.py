@@ -65,4 +65,4 @@ def test_without_torch_the_command_still_starts_and_names_the_extra(tmp_path):
     script = "import sys; sys.modules['torch'] = None; from overflight_export.cli import main; main()"
     result = subprocess.run([sys.executable, "-c", script, "onnx", tmp_path], capture_output=True, text=True)
     assert result.returncode == 2
-    assert result.stderr == "error: torch is not installed; run `pip install '.[train]'`\n"
+    assert result.stderr == "error: torch is not installed; run `pip install '.[train]'` in Overflight's folder\n"

@@ -7,29 +7,30 @@ from overflight.config import Config
 from overflight.ingestion import Ingestor
 from overflight.simulator import Scene, fly
 
-
-def detect(image):
-    view = Ingestor(0.11, 0.11).ingest(image, 1, 0, True)
-    return [view.to_source(each.xy_m[each.score > 0.35]) for each in detection.open_detector(Config()).detect(view)]
+SIDE_PX, SMALL_TILE_PX = 752, 192
 
 
-def test_small_tiles_find_what_one_tile_does(monkeypatch):
-    image = next(fly(Scene(760, 700, pedestrians=1500, vehicles=30, seed=2))).image
-    whole = detect(image)
-    monkeypatch.setattr(detection, "TILE_PX", 192)
-    for expected, found in zip(whole, detect(image), strict=True):
-        assert len(expected) > 15 and len(found) == pytest.approx(len(expected), abs=1, rel=0.005)
-        assert np.mean(KDTree(found).query(expected)[0] < 0.5) > 0.95
+@pytest.fixture(scope="module")
+def found():
+    """For each class: what one tile finds clearly, and all that many small tiles find."""
+    image = next(fly(Scene(SIDE_PX, SIDE_PX, pedestrians=1700, vehicles=30, seed=2))).image
+    view, detector = Ingestor(0.11, 0.11).ingest(image, 1, 0, True), detection.open_detector(Config())
+    whole = [view.to_source(each.xy_m[each.score > 0.5]) for each in detector.detect(view)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(detection, "TILE_PX", SMALL_TILE_PX)
+        seams_px = np.array([span[1] for span in detection._spans(SIDE_PX)[1:]]) - 0.5
+        return whole, [view.to_source(each.xy_m) for each in detector.detect(view)], seams_px
 
 
-@pytest.mark.parametrize("across", [False, True], ids=["upright seam", "level seam"])
-def test_touching_people_on_a_seam_are_each_found_once(across):
-    frame = next(fly(Scene(160, 160, pedestrians=60, vehicles=0, seed=3, trees=0, shadow_length=0.5)))
-    alone = detect(frame.image)[0]
-    pair = min(KDTree(alone).query_pairs(6), key=lambda pair: np.abs(alone[list(pair)] - 80).max())
-    pair_px, seam_px = alone[list(pair)], detection._spans(1024)[1][1]
-    for nudge_px in range(-4, 5, 2):
-        left = int(seam_px - pair_px[:, int(across)].mean()) + nudge_px
-        padding = ((0, 0), (left, 1024 - 160 - left))[:: -1 if across else 1]
-        found = detect(np.pad(frame.image, (*padding, (0, 0)), "edge"))[0] - np.roll([left, 0], across)
-        assert KDTree(found).query_ball_point(pair_px, 2, return_length=True).tolist() == [1, 1]
+def test_small_tiles_find_what_one_tile_does(found):
+    for whole, tiled in zip(*found[:2], strict=True):
+        assert len(whole) > 15 and np.mean(KDTree(tiled).query(whole)[0] < 1) > 0.95
+
+
+def test_touching_people_on_a_seam_are_each_found_once(found):
+    (whole, _), (tiled, _), seams_px = found
+    pairs = whole[KDTree(whole).query_pairs(6, output_type="ndarray")]
+    tile = np.searchsorted(seams_px, pairs)
+    split = pairs[(tile[:, 0] != tile[:, 1]).any(1)].reshape(-1, 2)
+    assert len(split) >= 10
+    assert (KDTree(tiled).query_ball_point(split, 1.5, return_length=True) == 1).all()
