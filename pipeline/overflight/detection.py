@@ -18,7 +18,7 @@ from overflight_engines.errors import InputError
 from overflight_engines.model import load_model
 
 TILE_PX = 768
-MARGIN_PX = 48  # context around the part of a tile that is used
+MARGIN_PX = 32  # context around the part of a tile that is used
 ALIGN_PX = 16  # the network's coarsest stride, so that every tile sees the same grid
 
 

@@ -16,7 +16,7 @@ from overflight.tracking.pairings import Pairings
 from overflight.tracking.state import UNCONFIRMED, Tracks, start_tracks
 
 TEMPLATE_GAIN = 0.05  # low, since the first look is what keeps a track from drifting
-COMPANY = 0.5  # how likely a new track is to move as one of its neighbours does
+COMPANY = 0.7  # how likely a new track is to move as one of its neighbours does
 COMPANY_SPREAD = 0.15  # of the class's speed
 SLIP = 0.2  # sideways share of an oriented object's step
 STANDING = 0.5  # a pairing's odds go with this power of the track's score: real objects get first pick
