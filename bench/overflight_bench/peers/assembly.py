@@ -64,7 +64,7 @@ class Peer:
     def _track(self, boxes: list[Array]) -> list[float]:
         with tempfile.NamedTemporaryFile(suffix=".npz") as file:
             np.savez(file.name, *boxes)
-            line = [self.python, "-P", Path(__file__).with_name("bytetrack.py"), file.name]
+            line = [str(self.python), "-P", str(Path(__file__).with_name("bytetrack.py")), file.name]
             try:
                 times_ms: list[float] = json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
             except (OSError, subprocess.CalledProcessError) as error:

@@ -77,11 +77,11 @@ def drive(
             taken.append((middle, size[0]))
     moments = len(durations) + 1
     shapes = (), (moments, 2), (moments,), (3,)
-    scale, paths, axes, box = (
+    scales, paths, axes, box = (
         np.reshape([car[at] for car in cars], (-1, *shape)) for at, shape in enumerate(shapes, 1)
     )
     return Traffic(
-        [car[0] for car in cars], scale, paths, axes, box, rng.random(len(cars)) < (0.04 if gsd_m > 0.2 else 0)
+        [car[0] for car in cars], scales, paths, axes, box, rng.random(len(cars)) < (0.04 if gsd_m > 0.2 else 0)
     )
 
 
