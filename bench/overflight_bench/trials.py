@@ -15,7 +15,7 @@ from overflight.labels import NO_ID, Labels, read_labels
 from overflight.tables import read_text
 from overflight_engines.errors import InputError
 
-_TRUTH_FILES = ("gt.txt", "gt/gt.txt", "*_gts.txt")
+_TRUTH_FILES = ("gt.txt", "gt/gt.txt", "*_gts.txt", "truth.csv")
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Trial:
         if self.tracks.frames > self.truth.frames:
             doubts.append(
                 f"{self.name} runs past frame {self.truth.frames}, the truth's last; the rest counts as false"
+            )
+        if 0 < 2 * (tracked := len(np.unique(self.tracks.frame))) <= (labelled := len(np.unique(self.truth.frame))):
+            doubts.append(
+                f"{self.name} has tracks in {tracked} of {labelled} labelled frames, and the rest count as missed; "
+                "if it is a thinned video, run it with --rate at the video's own"
             )
         return doubts
 

@@ -1,13 +1,13 @@
 """The `overflight` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import json
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from overflight.commands import make_app, run_app
+from overflight.commands import make_app, new_folder, run_app
+from overflight_engines.errors import InputError
 
 app = make_app("Track every pedestrian and vehicle under an airborne camera.")
 
@@ -19,14 +19,21 @@ Publish = Annotated[str | None, typer.Option(metavar="ENDPOINT", help="Default: 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run's files in --out.")]
 
 
+def _folder(text: str) -> Path:
+    if not text:
+        raise InputError("--out is empty; name a folder")
+    return Path(text)
+
+
 @app.command()
 def run(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets tracks.csv, mot.txt and summary.json.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", parser=_folder, help="Gets tracks.csv, mot.txt and a summary.")],
     source: Annotated[
         str | None, typer.Argument(metavar="[SOURCE]", help="A folder, a video, or simulator[:KEY=VALUE,...].")
     ] = None,
     gsd: Annotated[float | None, typer.Option(metavar="M", help="Metres a pixel in the source.")] = None,
     fps: Annotated[float | None, typer.Option(metavar="HZ", help="Frames a second, if they carry no times.")] = None,
+    rate: Annotated[float | None, typer.Option(metavar="HZ", help="Thin a video to this rate. Default: 2.")] = None,
     times: Annotated[Path | None, typer.Option(metavar="FILE", help="Each frame's capture time.")] = None,
     classes: Annotated[str | None, typer.Option(metavar="NAMES", help="Default: pedestrian,vehicle.")] = None,
     engine: Engine = None,
@@ -48,12 +55,14 @@ def run(
 
     options = {"gsd_m": gsd, "fps": fps, "times": times, "classes": classes, "engine": engine, "model": model}
     options |= {"pace": pace, "publish": publish, "seed": seed, "detections": detections, "overlay": overlay or None}
-    run_job(source, out, overwrite, config, options)
+    run_job(source, out, overwrite, config, options | {"rate_hz": rate})
 
 
 @app.command()
 def demo(
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new folder under out/.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", parser=_folder, help="Default: a new folder under out/.")
+    ] = None,
     engine: Engine = None,
     publish: Publish = None,
     overwrite: Overwrite = False,
@@ -61,7 +70,7 @@ def demo(
     """Track a simulated flight of ten seconds, and draw the result."""
     from overflight.console import run_job
 
-    out = out or next(folder for number in count(1) if not (folder := Path(f"out/demo-{number}")).exists())
+    out = out or new_folder("demo")
     print("This flight is simulated: 360 people and 40 vehicles under a moving camera.", flush=True)
     options = {"engine": engine, "publish": publish, "pace": "realtime", "overlay": True}
     run_job("simulator:frames=20", out, overwrite, None, options)

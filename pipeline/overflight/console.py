@@ -60,6 +60,7 @@ def _report(summary: dict[str, Any], job: Job) -> str:
     frames = [f"{summary['frames_tracked']} of {summary['frames_in']} tracked", f"{summary['frames_dropped']} dropped"]
     lines = {
         "frames": ", ".join(frames + lost) + ", then stopped" * (summary["outcome"] == "stopped"),
+        "dropped": summary["frames_dropped"] and "because this machine fell behind the camera's pace",
         "tracks": ", ".join(f"{total} {name}" for name, total in summary["tracks"].items()),
         "latency": ", ".join(f"{name} {spent:.0f} ms" for name, spent in summary["latency_ms"].items()),
         "times": summary["times_assumed"] and "assumed from the frame rate; --times gives exact speeds",

@@ -24,6 +24,8 @@ def load_settings[Kind: Settings](
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as TOML in UTF-8: {error}") from error
     given = {key: value for key, value in (options or {}).items() if value is not None}
+    tables = [key for key in given if isinstance(given[key], dict) and isinstance(values.get(key), dict)]
+    given |= {key: values[key] | given[key] for key in tables}
     try:
         return kind.model_validate(values | given)
     except ValidationError as error:
@@ -32,7 +34,11 @@ def load_settings[Kind: Settings](
         if problem["type"] == "extra_forbidden":
             raise InputError(f"{path or 'settings'}: unknown key {key!r}; {_suggest(kind, problem['loc'])}") from error
         first = str(problem["loc"][0])
-        where = "--" + first.removesuffix("_m").replace("_", "-") if first in given else f"{path}: {key}"
+        where = (
+            "--" + first.removesuffix("_m").removesuffix("_hz").replace("_", "-")
+            if first in given
+            else f"{path}: {key}"
+        )
         raise InputError(
             f"{where}: {problem['msg'].removeprefix('Value error, ')} (got {problem['input']!r})"
         ) from error

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ class Tracker:
     """
 
     def __init__(self, config: str | Path | None = None, **settings: Any) -> None:
+        if not isinstance(config, str | Path | None):
+            raise InputError(f"config is {config!r}; give a file's path, or settings by name, as in Tracker(gsd_m=0.1)")
         self.config = load_settings(Config, None if config is None else Path(config), settings)
         self._seeds = read_seeds(self.config)
         self._detector = open_detector(self.config)
@@ -54,8 +57,8 @@ class Tracker:
             if self.config.fps is None:
                 raise InputError(f"frame {frame} has no time; pass time_s, or give the Tracker an fps")
             time_s = (frame - 1) / self.config.fps
-        if not np.isfinite(time_s):
-            raise InputError(f"frame {frame} has the time {time_s}; give it in seconds")
+        if not isinstance(time_s, Real) or not abs(time_s) < 1e11:  # beyond that are milliseconds since 1970
+            raise InputError(f"frame {frame} has the time {time_s!r}; give it as a number of seconds")
         if image.dtype == np.uint16:
             self._bits = max(self._bits or 8, bits_used(image))
         self._ingestor = self._ingestor or make_ingestor(self.config, None)
@@ -63,6 +66,8 @@ class Tracker:
 
     def track(self, source: str | Path | None = None) -> Iterator[Snapshot]:
         """Resets, then tracks any source that `overflight run` takes. A broken frame is logged and skipped."""
+        if not isinstance(source, str | Path | None):
+            raise InputError(f"source is {type(source).__name__}; give a path, or pass each picture to update()")
         self.reset()
         captures = open_source(source, self.config)
         self._ingestor = make_ingestor(self.config, captures.gsd_m)
@@ -73,6 +78,8 @@ class Tracker:
                 log.warning("skipped frame %d: %s", capture.number, error)
                 continue
             yield self._step(self._ingestor, image, capture.number, capture.time_s, capture.time_assumed)
+        if self._previous is None:
+            raise InputError(f"{source}: no frame could be read; the log names each file and its fault")
 
     def _step(self, ingestor: Ingestor, image: Image | None, frame: int, time_s: float, assumed: bool) -> Snapshot:
         view = ingestor.ingest(image, frame, time_s, assumed)

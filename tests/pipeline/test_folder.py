@@ -43,6 +43,7 @@ def approx(times_s):
         ["1.png", "2.PNG", "3.JPG", "10.png", "11.png"],
         ["DJI_9_2.jpg", "dji_9_10.jpg", "DJI_10_1.jpg"],
         ["9.75.png", "10.png", "10.25.png", "10.5.png"],
+        ["t0.25.png", "t0.5.png", "t1.0.png"],
         ["a.png", "b.png", "c.png"],
     ],
 )
@@ -68,7 +69,16 @@ def test_stray_files_are_ignored(tmp_path):
     assert names(tmp_path) == ["1.png", "2.png"]
 
 
-@pytest.mark.parametrize("stray, size", [("0_preview.jpg", (16, 12)), ("mask.png", (32, 24)), ("2.jpg", (32, 24))])
+@pytest.mark.parametrize(
+    "stray, size",
+    [
+        ("0_preview.jpg", (16, 12)),
+        ("mask.png", (32, 24)),
+        ("2.jpg", (32, 24)),
+        ("2 - Copy.png", (32, 24)),
+        ("3 (1).png", (32, 24)),
+    ],
+)
 def test_stray_picture_is_left_out_with_a_warning(tmp_path, caplog, stray, size):
     write(tmp_path, "1.png", "2.png", "3.png")
     write(tmp_path, stray, size=size)
@@ -145,11 +155,26 @@ def test_broken_photos_do_not_cost_the_exif_times(tmp_path):
     assert times(FolderSource(tmp_path)) == approx([NOON_S + second for second in range(5)])
 
 
-@pytest.mark.parametrize("second", ["12:00:00", "11:59:59", "  :  :  "])
+@pytest.mark.parametrize("second", ["12:00:00", "  :  :  "])
 def test_unusable_exif_times_ask_for_fps(tmp_path, second):
     write_photos(tmp_path, "12:00:00", second, "12:00:01")
     with pytest.raises(InputError, match="--fps"):
         FolderSource(tmp_path)
+
+
+def test_a_counter_that_wraps_asks_for_the_order(tmp_path):
+    write_photos(tmp_path, "12:00:02", "12:00:00", "12:00:01")
+    with pytest.raises(InputError, match=r"2\.jpg: was taken before 1\.jpg.*image_list"):
+        FolderSource(tmp_path, fps=2)
+    (tmp_path / "image_list.txt").write_text("2\n3\n1\n")
+    assert times(FolderSource(tmp_path)) == approx([NOON_S, NOON_S + 1, NOON_S + 2])
+
+
+@pytest.mark.parametrize("numbers, warned", [((1, 2, 4, 5, 6), True), ((0, 15, 29, 44, 59), False)])
+def test_a_gap_in_the_names_is_reported(tmp_path, caplog, numbers, warned):
+    write(tmp_path, *(f"{number}.png" for number in numbers))
+    FolderSource(tmp_path, fps=2)
+    assert ("4.png: pictures before it" in caplog.text) == warned == bool(caplog.text)
 
 
 def test_precedence_of_times(tmp_path):
@@ -210,6 +235,7 @@ def test_times_file_with_dates(tmp_path):
         ("frame,time_ms\n1,0\n2,500\n3,1000\n", "not in seconds"),
         ("45429.5\n45429.50001157\n45429.50003472\n", "not in seconds"),
         ("1715947200000\n1715947200500\n1715947201000\n", "not in seconds"),
+        ("0\n500\n1000\n", "too far apart"),
         ("frame\n1\n2\n3\n", "which column"),
         ("1,0,80\n2,1,81\n3,2,82\n", "which column"),
     ],

@@ -183,3 +183,9 @@ def test_bad_input_is_one_line_that_names_the_place(saved, text, message):
 def test_real_files(data, name, kind, frames, objects):
     labels = read_labels(data / name, gsd_m=0.12)
     assert (np.unique(labels.kind).tolist(), labels.frames, len(labels.first_of_each_id())) == ([kind], frames, objects)
+
+
+def test_one_class_is_picked_out_of_a_file_that_mixes_both(saved):
+    path = saved("1,1,10,20,4,4,0.5,-1,-1,-1\n1,2,50,20,40,16,0.5,-1,-1,-1\n")
+    assert read_labels(path, 0.11, ["vehicle"]).id.tolist() == [2]
+    assert read_labels(path, 0.11, ["pedestrian"]).id.tolist() == [1]

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -153,6 +154,8 @@ def test_options_override_the_config_file(run, flight, tmp_path):
         (["flight", *SCALE, "--publish", "tcp://0.0.0.0:5556"], "not an address on this machine"),
         (["flight", *SCALE, "--publish", "ipc://nothing.csv"], "already in use"),
         (["flight", *SCALE, "--out", "nothing.csv"], "nothing.csv"),
+        (["flight", *SCALE, "--out", ""], "--out is empty"),
+        (["flight", *SCALE, "--rate", 0], "--rate: "),
         (["simulator:people=3"], "unknown key 'people'"),
         ([], "no SOURCE"),
     ],
@@ -183,6 +186,27 @@ def test_an_earlier_run_is_replaced_only_when_asked_and_only_by_a_run_that_works
     (tmp_path / "broken/1.jpg").write_text("not a picture")
     assert "no frame could be read" in run("broken", *SCALE, "--overwrite", status=2).stderr
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["earlier"]
+
+
+def test_a_run_never_replaces_its_own_input(run, flight, tmp_path):
+    (tmp_path / "out").mkdir()
+    seeds = (flight / "truth.csv").copy(tmp_path / "out/tracks.csv")
+    assert "also replace it" in run(flight, *SCALE, "--seed", seeds, "--overwrite", status=2).stderr
+    assert seeds.read_bytes() == (flight / "truth.csv").read_bytes()
+
+
+def test_a_run_that_is_still_going_is_not_replaced(running, run, flight):
+    second = run(flight, *SCALE, "--overwrite", "--publish", "tcp://127.0.0.1:0", status=2)
+    assert "another run is writing here" in second.stderr and running[0].poll() is None
+
+
+def test_a_full_disk_leaves_whole_frames(start, flight, endpoint, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    arguments = "run", "--detections", flight / "truth.csv", "--gsd", 0.11, "--out", "out", "--publish", endpoint
+    assert "frames before this are kept" in start("overflight", *arguments, preexec_fn=limit).communicate(timeout=60)[1]
+    assert rows(tmp_path) and all(row["measured"] in ("0", "1") for row in rows(tmp_path))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

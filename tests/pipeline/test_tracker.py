@@ -168,6 +168,30 @@ def test_bad_input_names_the_mend(settings, image, cause):
         Tracker(**settings).update(image)
 
 
+@pytest.mark.parametrize("time_s", ["0.5", np.datetime64("2024-05-17", "ns"), 1.7e12, np.nan])
+def test_a_time_must_be_in_seconds(time_s):
+    with pytest.raises(InputError, match="number of seconds"):
+        Tracker(gsd_m=0.1).update(np.zeros((50, 50), np.uint8), time_s)
+
+
+def test_a_source_with_no_readable_frame_is_an_error(tmp_path):
+    (tmp_path / "1.jpg").write_text("not a picture")
+    with pytest.raises(InputError, match="no frame could be read"):
+        list(Tracker(gsd_m=0.1, fps=2).track(tmp_path))
+
+
+def test_one_trait_overrides_the_file_and_leaves_the_rest(tmp_path):
+    (tmp_path / "a.toml").write_text("[vehicle]\ncoast_s = 9\nspeed_m_s = 5")
+    vehicle = Tracker(tmp_path / "a.toml", vehicle={"speed_m_s": 20}).config.vehicle
+    assert (vehicle.coast_s, vehicle.speed_m_s) == (9, 20)
+
+
+def test_a_seed_outside_the_picture_is_reported(tmp_path, caplog):
+    seeds = write_paths(tmp_path / "s.csv", np.array([[[10, 10], [500, 10]]]))
+    Tracker(gsd_m=0.11, fps=2, seed=seeds).update(np.full((50, 50), 128, np.uint8))
+    assert "1 seed(s), such as id 2" in caplog.text
+
+
 def test_eight_bits_track_as_well_as_floats(flight, truth):
     exact, quick = (list(Tracker(gsd_m=0.11, fps=2, engine=e).track(flight)) for e in ("onnx-cpu", "onnx-cpu-int8"))
     for kind in PEDESTRIAN, VEHICLE:

@@ -227,3 +227,9 @@ def test_non_video_is_one_line_naming_the_file(tmp_path, name, make):
     with pytest.raises(InputError, match=name) as refusal:
         VideoSource(tmp_path / name, rate_hz=2)
     assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("fps, warned", [(2, True), (10, False)])
+def test_a_rate_that_contradicts_the_video_is_reported(tmp_path, caplog, fps, warned):
+    VideoSource(write_video(tmp_path / "a.mp4", 10), 2, fps)
+    assert ("to thin it, use --rate" in caplog.text) == warned

@@ -14,6 +14,7 @@ from overflight.views import View
 from overflight_engines.model import load_model
 
 FORMAT = 1
+CALM_FRAMES = 10  # tracked since the last drop
 
 
 class Tally:
@@ -24,6 +25,7 @@ class Tally:
         self._facts: dict[str, Any] = facts | {"crs": CRS, "frame_size": None, "times_assumed": False, "tracks": {}}
         self._setup = {"model": model.name, "model_hashes": model.hashes, "config": config.model_dump(mode="json")}
         self._frames: Counter[str] = Counter()
+        self._tracked_at_drop = -CALM_FRAMES
         self._timings_ms: dict[str, array[float]] = defaultdict(lambda: array("f"))
 
     def add(self, snapshot: Snapshot, view: View, timings_ms: dict[str, float]) -> None:
@@ -35,6 +37,12 @@ class Tally:
 
     def skip(self, cause: str) -> None:
         self._frames[cause] += 1
+        if cause == "dropped":
+            self._tracked_at_drop = self._frames["tracked"]
+
+    @property
+    def keeping_up(self) -> bool:
+        return self._frames["tracked"] > self._tracked_at_drop + CALM_FRAMES
 
     def counts(self) -> dict[str, int]:
         fates = {f"frames_{fate}": self._frames[fate] for fate in ("tracked", "dropped", "broken")}

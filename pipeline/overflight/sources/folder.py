@@ -11,7 +11,7 @@ import numpy as np
 from overflight.arrays import Image
 from overflight.sources.capture import BrokenFrame, Capture
 from overflight.sources.images import as_bgr, bits_used, decode
-from overflight.sources.listing import list_images
+from overflight.sources.listing import list_images, warn_of_gaps
 from overflight.sources.times import check_rate, exif_times, picture_times
 from overflight_engines.errors import InputError
 
@@ -51,13 +51,16 @@ def _capture_times(folder: Path, paths: list[Path], fps: float | None, times: Pa
     times = times or next(filter(Path.is_file, (folder / "times.csv", folder / "times.txt")), None)
     if times is not None:
         return picture_times(times, paths), False
-    if fps is None and (times_s := exif_times(paths)):
+    listed = (folder / "image_list.txt").is_file()
+    if (times_s := exif_times(paths, listed)) and fps is None:
         return times_s, False
     fps = fps or _sequence_rate(folder / "seqinfo.ini")
     if fps is None:
         raise InputError(
             f"{folder}: the pictures carry no increasing capture times; give their rate with --fps, or use --times"
         )
+    if not listed:
+        warn_of_gaps(paths)
     return [index / fps for index in range(len(paths))], True
 
 

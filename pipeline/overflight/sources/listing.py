@@ -4,12 +4,16 @@ import logging
 import re
 import unicodedata
 from collections import Counter
+from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 
 from overflight.sources.capture import BrokenFrame
 from overflight.sources.images import ENDINGS, open_header
 from overflight.tables import read_text
 from overflight_engines.errors import InputError
+
+_COPY = re.compile(r"( - \D+?| copy)?( \(?\d+\)?)?$")  # what file managers and browsers add to a name
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +30,22 @@ def list_images(folder: Path) -> list[Path]:
     return frames
 
 
+def warn_of_gaps(pictures: list[Path]) -> None:
+    """For pictures that are taken to be evenly spaced: their names may count otherwise."""
+    numbers = [re.findall(r"\d+", path.stem) for path in pictures]
+    if len(pictures) < 4 or not all(numbers):
+        return
+    steps = [int(after[-1]) - int(before[-1]) for before, after in pairwise(numbers)]
+    usual, count = Counter(steps).most_common(1)[0]
+    gaps = [path for path, step in zip(pictures[1:], steps, strict=True) if 0 < 2 * usual <= step]
+    if gaps and 2 * count > len(steps):
+        log.warning(
+            "%s: pictures before it seem to be missing, and frames are numbered and timed as if none were; "
+            "to keep their places, list them too in image_list.txt",
+            gaps[0],
+        )
+
+
 def name_key(name: str) -> str:
     """A picture's name as people cite it: without folder or ending, in any case and either form of accents."""
     path = PureWindowsPath(name)  # splits at both kinds of slash
@@ -40,11 +60,10 @@ def _pictures(folder: Path) -> list[Path]:
     return sorted((path for path in paths if not path.name.startswith(".")), key=_natural_order)
 
 
-def _natural_order(path: Path) -> tuple[list[str | float], str]:
-    if re.fullmatch(r"\d+\.\d+", path.stem):  # named by time, where 0.25 comes before 0.5
-        return ["", float(path.stem), ""], path.name
-    parts = re.split(r"(\d+)", path.stem.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
+def _natural_order(path: Path) -> tuple[list[str | Decimal], str]:
+    # One dot is a decimal point, so that 0.25 comes before 0.5. More are separators, as in a date.
+    parts = re.split(r"(\d+(?:\.\d+)?)" if path.stem.count(".") == 1 else r"(\d+)", path.stem.casefold())
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
 def _listed(listing: Path, pictures: list[Path]) -> list[Path]:
@@ -75,7 +94,7 @@ def _without_strays(pictures: list[Path]) -> list[Path]:
     stems = {path.stem for path in series}
 
     def is_stray(path: Path) -> bool:
-        unnumbered_or_copy = bool(series) and (path.stem in stems or not re.search(r"\d", path.stem))
+        unnumbered_or_copy = bool(series) and (_COPY.sub("", path.stem) in stems or not re.search(r"\d", path.stem))
         return unnumbered_or_copy or _size(path) not in (usual_size, None)
 
     strays = set(filter(is_stray, set(pictures) - set(series)))

@@ -17,6 +17,8 @@ from overflight.sources.listing import name_key
 from overflight.tables import Table, read_table
 from overflight_engines.errors import InputError
 
+LONGEST_STEP_S = 30  # nothing is tracked across it, and a video timed in milliseconds has longer ones
+
 _DATETIME = TypeAdapter(datetime)
 _TIME_HEADING = re.compile(r"time|date|utc|^sec|^t$")
 _LABEL_HEADINGS = (re.compile(r"name|file|image|picture|photo|path"), re.compile(r"frame"))
@@ -55,8 +57,11 @@ def frame_times(path: Path, count: int | None) -> list[float]:
     return _increasing(table, times_s, _rows_by_frame(table, label, count))
 
 
-def exif_times(pictures: list[Path]) -> list[float] | None:
-    """None unless every picture that opens has a time, later than the one before."""
+def exif_times(pictures: list[Path], listed: bool) -> list[float] | None:
+    """None unless every picture that opens has a time, later than the one before.
+
+    Unless the order is `listed` by the user, a step back is an error: the camera's counter or its clock started again.
+    """
     known = {}
     for index, picture in enumerate(pictures):
         try:
@@ -66,6 +71,12 @@ def exif_times(pictures: list[Path]) -> list[float] | None:
         if time_s is None:
             return None
         known[index] = time_s
+    for before, index in pairwise(known):
+        if known[index] < known[before] and not listed:
+            raise InputError(
+                f"{pictures[index]}: was taken before {pictures[before].name}, but its name comes after; "
+                "list the pictures in their true order in image_list.txt"
+            )
     if len(known) < min(2, len(pictures)) or any(after <= before for before, after in pairwise(known.values())):
         return None
     # A broken picture keeps its place in the sequence, so it needs a time that fits between its neighbours'.
@@ -100,6 +111,10 @@ def _read(path: Path) -> tuple[Table, int | None, list[float]]:
         times_s = [_date(table, row, cell) for row, cell in enumerate(cells)]
     else:
         times_s = table.numbers(time).tolist()
+        if len(times_s) > 1 and np.diff(sorted(times_s)).min() >= LONGEST_STEP_S:
+            raise table.error(
+                1, f"times such as {cells[1]} are too far apart, so not in seconds; write seconds or ISO dates"
+            )
     # Spreadsheets turn dates into days, and loggers count milliseconds since 1970.
     if max(times_s) > 1e11 or 0 < max(times_s) - min(times_s) < 0.0005 * (len(times_s) - 1):
         raise table.error(0, f"times such as {cells[0]} are not in seconds; write seconds or ISO dates")

@@ -1,5 +1,6 @@
 """A video file, thinned to the tracking rate."""
 
+import logging
 import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -18,6 +19,8 @@ from overflight.sources.images import ENDINGS
 from overflight.sources.times import check_rate, frame_times
 from overflight_engines.errors import InputError
 
+log = logging.getLogger(__name__)
+
 
 class VideoSource:
     def __init__(self, path: Path, rate_hz: float, fps: float | None = None, times: Path | None = None) -> None:
@@ -30,6 +33,12 @@ class VideoSource:
             declared = stream.frames
             frames = declared or round((container.duration or 0) / av.time_base * (stream.average_rate or 0))
             timed = not container.format.flags & av.format.Flags.no_timestamps.value
+            stated_hz = float(stream.average_rate or 0)
+            if fps and timed and stated_hz and not times and not math.isclose(fps, stated_hz, rel_tol=0.05):
+                log.warning(
+                    "%s states %g frames a second, and --fps %g changes every time and speed; to thin it, use --rate",
+                    *(path, stated_hz, fps),
+                )
             # AVI stamps frames in the order they are stored, which is not always the order they were taken in.
             self._evenly_spaced = fps is not None or (
                 container.format.name == "avi" and stream.codec_context.has_b_frames

@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import closing
+from pathlib import Path
 
 from overflight.outputs.files import RunFiles, check_folder
 from overflight.outputs.tally import Tally
@@ -16,7 +17,8 @@ log = logging.getLogger(__name__)
 
 
 def run(job: Job, post: Post, ring: Ring) -> None:
-    check_folder(job.out, job.overwrite)
+    inputs = job.source, job.config.seed, job.config.detections, job.config.times
+    check_folder(job.out, job.overwrite, [Path(each).expanduser() for each in inputs if each])
     # Bound first, so that waiting subscribers have connected by the first frame.
     with closing(Publisher(job.config)) as publisher:
         facts = {"run": publisher.run_id, "source": job.source, "publish": publisher.endpoint}
@@ -50,7 +52,7 @@ def _serve(tracked: Tracked, publisher: Publisher, tally: Tally) -> None:
     publisher.tracks(snapshot, frame.timings_ms, frame.received_s)
     timings_ms = frame.timed("publish", began_s).timed("latency", frame.received_s).timings_ms
     tally.add(snapshot, frame.view, timings_ms)
-    publisher.health(snapshot, timings_ms, engine=tally.engine, **tally.counts())
+    publisher.health(snapshot, timings_ms, engine=tally.engine, keeping_up=tally.keeping_up, **tally.counts())
     for kind in snapshot.flags:
         publisher.event(kind, snapshot.frame, snapshot.time_s)
 

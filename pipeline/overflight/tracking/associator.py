@@ -1,5 +1,6 @@
 """Owns all track state, and joins each frame's detections and patch responses into it."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,8 @@ from overflight.views import View
 from overflight_engines.errors import InputError
 
 SEEDED_PATIENCE = 5  # a seed is known to be real and cannot start again, so it coasts this many times longer
+
+log = logging.getLogger(__name__)
 
 
 class Associator:
@@ -54,6 +57,7 @@ class Associator:
                 tracks = self._name(tracks, visible, kind)
             else:
                 due = self._seeds.take((self._seeds.frame <= view.frame) & (self._seeds.kind == kind))
+                _check_in_frame(due, view)
                 patience = np.where(view.sees(tracks.xy_m), SEEDED_PATIENCE, 1)
                 tracks = tracks.take(tracks.unseen_s <= patience * traits.coast_s)
                 tracks = tracks.join(plant(place_labels(due, view), due.id, found, traits))
@@ -109,6 +113,16 @@ def read_seeds(config: Config) -> Labels | None:
     if (seeds.id == NO_ID).any():
         raise InputError(f"{config.seed}: a seed has no id; give each one, or pass the file as --detections")
     return seeds
+
+
+def _check_in_frame(seeds: Labels, view: View) -> None:
+    if view.source_size is not None:
+        outside = ((seeds.uv_px < -seeds.wh_px) | (seeds.uv_px > view.source_size + seeds.wh_px)).any(1)
+        if outside.any():
+            log.warning(
+                "frame %d: %d seed(s), such as id %d, lie outside the picture; give them in the source's pixels",
+                *(view.frame, outside.sum(), seeds.id[outside][0]),
+            )
 
 
 def _in_view(tracks: Tracks, view: View, traits: Traits) -> Array:

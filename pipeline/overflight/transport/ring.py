@@ -13,6 +13,7 @@ import numpy as np
 
 from overflight.transport.letters import Frame
 from overflight.views import Pixels, View, lay_out_pixels, pixel_bytes
+from overflight_engines.errors import InputError
 
 
 class Ring:
@@ -27,7 +28,13 @@ class Ring:
         """A slot grows when the frames do."""
         size = pixel_bytes(height, width)
         if size > len(self._maps[slot]):
-            os.posix_fallocate(self._fds[slot], 0, size)  # lack of memory is an error here, not a bus error later
+            try:
+                os.posix_fallocate(self._fds[slot], 0, size)  # lack of memory is an error here, not a bus error later
+            except OSError as error:
+                raise InputError(
+                    f"no {size >> 20} MB of shared memory for a {width}x{height} frame: {error.strerror}; "
+                    "free some memory, or check ulimit -f"
+                ) from error
             shared = mmap.mmap(self._fds[slot], size, mmap.MAP_SHARED | mmap.MAP_POPULATE)
             self._maps[slot] = np.frombuffer(shared, np.uint8)
         return lay_out_pixels(height, width, self._maps[slot])
