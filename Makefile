@@ -6,6 +6,7 @@ help:
 	@echo "make test    run the tests; OVERFLIGHT_DATA=DIR adds those on real data"
 	@echo "make lint    run ruff, mypy and import-linter"
 	@echo "make format  tidy the code"
+	@echo "make bench   time the pipeline beside other trackers; YOLO=FILE.onnx adds a tiled detector"
 	@echo "make gpu     on a machine with a GPU: its tests, then the latency benchmark"
 
 demo: .venv/installed
@@ -23,6 +24,9 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	.venv/bin/ruff check --fix .
 	.venv/bin/ruff format .
+
+bench: .venv/installed-dev .venv-peers/installed
+	.venv/bin/overflight-bench latency --peer-python .venv-peers/bin/python $(if $(YOLO),--peer-onnx $(YOLO))
 
 gpu: .venv/installed-dev
 	.venv/bin/python $(PIP) -c constraints.txt -e '.[tensorrt]'
@@ -47,5 +51,11 @@ gpu: .venv/installed-dev
 	.venv-trackeval/bin/python $(PIP) --no-deps trackeval==1.3.0
 	@touch $@
 
-.PHONY: help demo test lint format gpu
+# Norfair asks for a numpy that this Python lacks, and CSRT is only in OpenCV's contrib build.
+.venv-peers/installed: | .venv-peers/pyvenv.cfg
+	.venv-peers/bin/python $(PIP) trackers filterpy
+	.venv-peers/bin/python $(PIP) --no-deps --force-reinstall norfair opencv-contrib-python-headless
+	@touch $@
+
+.PHONY: help demo test lint format bench gpu
 .PRECIOUS: %/pyvenv.cfg

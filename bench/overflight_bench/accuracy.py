@@ -12,6 +12,7 @@ from overflight.labels import Labels, read_labels
 from overflight.snapshots import Snapshot
 from overflight.tracker import Tracker
 from overflight_bench.protocols import Rules, Score, score_trials
+from overflight_bench.report import markdown
 from overflight_bench.trials import Trial, find_truth
 from overflight_engines.errors import InputError
 
@@ -25,6 +26,10 @@ PUBLISHED = {"bauma3": (31.2, -32.0), "pasing7": (67.6, 33.1), "witt": (16.0, -6
 SHOWN = ("IDF1", "MOTA", "HOTA", "recall", "precision")
 
 log = logging.getLogger(__name__)
+
+
+def known_gsd_m(sequence: str) -> float | None:
+    return next((gsd_m for start, gsd_m in GSDS_M.items() if sequence.startswith(start)), None)
 
 
 def measure_accuracy(data: Path, split: str, names: Sequence[str], **settings: Any) -> dict[str, list[Score]]:
@@ -45,8 +50,7 @@ def _trials(data: Path, split: str, names: Sequence[str], settings: dict[str, An
         return [path for path in sorted(data.glob(pattern)) if not names or path.stem in names]
 
     for folder in find(f"aerialmpt/{split}/*/") + find(f"kit-vehicles/{split}/*/"):
-        gsd_m = next((gsd_m for start, gsd_m in GSDS_M.items() if folder.name.startswith(start)), None)
-        if gsd_m is None:
+        if (gsd_m := known_gsd_m(folder.name)) is None:
             log.warning("left out %s, whose scale is unknown; score it with `run` and `eval`", folder)
             continue
         file = find_truth(folder)
@@ -69,12 +73,10 @@ def as_labels(snapshots: Iterable[Snapshot]) -> Labels:
 def format_accuracy(scores: dict[str, list[Score]]) -> str:
     """Markdown, as in the model card."""
     rows = [["Protocol", "Match", "Sequence", *SHOWN, "Id switches", "Paper's IDF1 / MOTA"]]
-    rows.append(["---"] * len(rows[0]))
     for protocol, score in ((protocol, score) for protocol, each in scores.items() for score in each):
         for name, counts in score.runs + [("pooled", score.pooled)] * (len(score.runs) > 1):
             metrics = counts.metrics()
             published = PUBLISHED.get(name, ()) if (protocol, score.match) == ("seeded", "IoU 0.5") else ()
             figures = [f"{100 * metrics[metric]:.1f}" for metric in SHOWN]
             rows.append([protocol, score.match, name, *figures, str(metrics["IDS"]), " / ".join(map(str, published))])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths, strict=True)) + " |" for row in rows)
+    return markdown(rows)

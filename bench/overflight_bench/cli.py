@@ -7,11 +7,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from overflight.commands import make_app, run_app
+from overflight.commands import make_app, needing_extra, new_folder, run_app
 from overflight_engines.errors import InputError
 
 app = make_app("Measure how well and how fast Overflight tracks.")
 
+CASES = "0.3:100", "2:1000", "2:5000", "8:2000", "8:5000", "18:10000", "18:50000"
 
 Protocol = Literal["seeded", "automatic", "detections"]
 Engine = Annotated[str, typer.Option(metavar="NAME", help="As for `overflight run`.")]
@@ -72,31 +73,50 @@ def accuracy(
 @app.command()
 def latency(
     case: Annotated[
-        list[str] | None,
-        typer.Option(metavar="MP:TARGETS", help="Repeat it for several. Default: 0.3:100, 2:1000, 8:2000, 18:10000."),
+        list[str] | None, typer.Option(metavar="MP:TARGETS", help=f"Repeat it for several. Default: {' '.join(CASES)}.")
     ] = None,
     frames: Annotated[int, typer.Option(min=3, help="Frames of each flight, fed at 2 Hz.")] = 30,
-    engine: Engine = "auto",
+    engine: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Repeat it for several. Default: each that works here.")
+    ] = None,
     model: Model = "default",
+    mosaic: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Tile this real sequence to each case's size instead.")
+    ] = None,
     peer_onnx: Annotated[Path | None, typer.Option(metavar="FILE", help="A YOLO graph to time in tiles too.")] = None,
-    peer_python: Annotated[Path | None, typer.Option(metavar="FILE", help="A Python that has `trackers`.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    peer_python: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A Python that has ByteTrack, Norfair and CSRT.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new folder under out/.")] = None,
 ) -> None:
-    """Time the five processes on simulated flights, from a JPEG frame's arrival to a subscriber."""
-    from overflight_bench.latency import format_latencies, measure_latency, parse_case
-    from overflight_bench.peers.assembly import Peer
+    """Time the five processes from a JPEG frame's arrival to a subscriber. Writes latency.json and latency.png."""
+    from overflight_bench.latency.flights import parse_case
+    from overflight_bench.latency.pipeline import time_idleness
+    from overflight_bench.latency.sweep import engines_present, sweep
+    from overflight_bench.peers.timing import Peers
 
-    peer = Peer(peer_onnx, peer_python) if peer_onnx and peer_python else None
-    if peer is not None:
-        peer.check()
-    elif peer_onnx or peer_python:
-        raise InputError("--peer-onnx and --peer-python make one peer together; give both")
-    scenes = {text: parse_case(text, frames) for text in case or ("0.3:100", "2:1000", "8:2000", "18:10000")}
+    with needing_extra("bench"):
+        from overflight_bench.latency.report import format_latencies, plot_latencies
+
+    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    logging.getLogger("overflight_bench").setLevel(logging.INFO)
+    out = out or new_folder("latency")
+    if (out / "latency.json").exists():
+        raise InputError(f"{out}: already holds latency.json; choose another --out")
+    scenes, peers = [parse_case(text, frames) for text in case or CASES], Peers(peer_onnx, peer_python)
+    out.mkdir(parents=True, exist_ok=True)
     results = []
-    for text, scene in scenes.items():
-        typer.echo(f"rendering and timing {text}", err=True)
-        results.append(measure_latency(scene, engine, model, peer))
-    typer.echo(json.dumps(results, indent=2) if as_json else format_latencies(results))
+    for result in sweep(scenes, mosaic, engine or engines_present(model), model, peers):
+        results.append(result)
+        (out / "latency.json").write_text(json.dumps({"cases": results}, indent=2))  # a stopped sweep keeps its cases
+    idleness = time_idleness()
+    (out / "latency.json").write_text(json.dumps({"cases": results} | idleness, indent=2))
+    plot_latencies(results, out / "latency.png")
+    typer.echo(format_latencies(results))
+    typer.echo(
+        "\n--help takes {help_s} s; an idle pipeline uses {idle_percent_of_a_core} % of a core".format(**idleness)
+    )
+    typer.echo(f"files: {out}")
 
 
 def main() -> None:

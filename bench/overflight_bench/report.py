@@ -45,3 +45,10 @@ def _block(score: Score, rules: Rules) -> str:
 def _figures(counts: Counts) -> dict[str, float]:
     """Ratios become percentages, as they are published."""
     return {name: value if name in _NOT_RATIOS else 100 * value for name, value in counts.metrics().items()}
+
+
+def markdown(rows: list[list[str]]) -> str:
+    """The first row is the header."""
+    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths, strict=True)) + " |" for row in rows)

@@ -1,0 +1,1 @@
+"""How long a frame takes, beside what a user would otherwise assemble."""
