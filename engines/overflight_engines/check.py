@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
@@ -13,10 +14,16 @@ from overflight_engines.model import check_path
 # FP16 rounding stays well inside these; a wrong kernel, layout or weight misses by far more.
 ABSOLUTE_TOLERANCE = 0.1
 RELATIVE_TOLERANCE = 0.02
+TIED_SHARE = 0.05  # rounding may choose the other of two nearly equal peaks
 
 
 def write_check(folder: Path, network: str, inputs: Tensors, outputs: Tensors) -> None:
     check_path(folder, network).write_bytes(save({**inputs, **outputs}))
+
+
+def agree(actual: NDArray[np.float32], expected: NDArray[np.float32]) -> bool:
+    close = np.isclose(actual, expected, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
+    return bool(np.isfinite(actual).all() and (~close).sum() <= TIED_SHARE * close.size)
 
 
 def verify(engine: Engine, folder: Path, network: str) -> None:
@@ -31,7 +38,7 @@ def verify(engine: Engine, folder: Path, network: str) -> None:
     for name, expected in stored.items():
         if name not in outputs or outputs[name].shape != expected.shape:
             cause = f"has no output {name} of shape {expected.shape}"
-        elif not np.allclose(outputs[name], expected, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE):
+        elif not agree(outputs[name], expected):
             cause = f"misses the CPU's {name} by {np.abs(outputs[name] - expected).max():.3g}"
         else:
             continue

@@ -6,7 +6,7 @@ from overflight_engines.check import verify
 from overflight_engines.errors import InputError
 from overflight_engines.gpu import has_gpu
 from overflight_engines.interface import Engine, EngineError, Tensors
-from overflight_engines.model import Model
+from overflight_engines.model import ON_DEVICE, Model
 from overflight_engines.onnx_engine import OnnxEngine
 from overflight_engines.tensorrt.runtime import TensorRtEngine
 
@@ -18,24 +18,28 @@ GPU_ENGINES = ("tensorrt", "onnx-cuda", "torch")  # fastest first
 log = logging.getLogger(__name__)
 
 
-def open_engine(model: Model, network: str, engine: str = "auto", threads: int | None = None) -> Engine:
+def open_engine(
+    model: Model, network: str, engine: str = "auto", threads: int | None = None, frames: bool = False
+) -> Engine:
     """An engine asked for by name runs or raises InputError; only `auto` moves on to the next.
 
-    `threads` limits a CPU engine, which otherwise uses every core that this process may run on.
+    `threads` limits a CPU engine, which otherwise uses every core that this process may run on. With `frames`,
+    a GPU gets the graph that cuts its own input out of whole frames; `takes_frames` tells.
     """
     if engine not in ENGINES:
         raise InputError(f"--engine {engine}: unknown; choose from {', '.join(ENGINES)}")
     if network not in model.profiles:
         raise InputError(f"network {network}: not in {model.folder}; choose from {', '.join(model.profiles)}")
+    for_gpu = network + ON_DEVICE * (frames and has_gpu())
     if engine != "auto":
         try:
-            return _open(model, network, engine, threads)
+            return _open(model, for_gpu if engine in GPU_ENGINES else network, engine, threads)
         except EngineError as error:
             raise InputError(f"--engine {engine}: {error}") from error
 
     for candidate in GPU_ENGINES if has_gpu() else ():
         try:
-            if (opened := _open(model, network, candidate, threads)).on_gpu:
+            if (opened := _open(model, for_gpu, candidate, threads)).on_gpu:
                 return opened
         except EngineError as error:
             log.warning("not using %s for the %s: %s", candidate, network, error)

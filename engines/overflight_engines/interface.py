@@ -1,6 +1,8 @@
 """What every engine shares: checking the inputs, and cutting any batch into ones that it can run."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,14 @@ class EngineError(Exception):
     """Why an engine does not work on this machine, and the mend."""
 
 
+@dataclass(frozen=True)
+class Held:
+    """A frame in the engine's own memory."""
+
+    handle: Any
+    length: int
+
+
 class Engine(ABC):
     """One network, ready to run. Use it from one thread at a time."""
 
@@ -26,16 +36,24 @@ class Engine(ABC):
         self.name = name
         self.profile = profile
         self.on_gpu = on_gpu
-        self.max_batch = min(allowed.largest[0] for allowed in profile.values())
+        self._frames = [name for name, allowed in profile.items() if allowed.is_frame]
+        self._rows = {name: allowed for name, allowed in profile.items() if not allowed.is_frame}
+        self.takes_frames = bool(self._frames)
+        self.max_batch = min(allowed.largest[0] for allowed in self._rows.values())
 
-    def run(self, inputs: Tensors) -> Tensors:
+    def hold(self, slot: str, frame: NDArray[np.int32]) -> Held:
+        """Keeps a frame for later runs, in place of the one that `slot` had."""
+        return Held(self._upload(slot, frame), len(frame))
+
+    def run(self, given: Mapping[str, Any]) -> Tensors:
         """Takes a batch of any size, 0 included. The outputs are float32 and belong to the caller."""
-        inputs = self._conform(inputs)
+        inputs = self._conform(given)
+        held = {key: given[key] if isinstance(given[key], Held) else self.hold(key, given[key]) for key in self._frames}
         count = len(next(iter(inputs.values())))
         if count == 0:
             # No runtime takes an empty batch reliably, and only the network knows its output shapes.
             blank = {name: np.zeros((1, *array.shape[1:]), array.dtype) for name, array in inputs.items()}
-            return {name: array[:0].copy() for name, array in self._run_batch(blank).items()}
+            return {name: array[:0].copy() for name, array in self._run_batch(blank, held).items()}
 
         size = self.max_batch
         if not self.on_gpu:
@@ -43,21 +61,25 @@ class Engine(ABC):
         outputs: Tensors = {}
         for start in range(0, count, size):
             rows = slice(start, start + size)
-            for name, part in self._run_batch({name: array[rows] for name, array in inputs.items()}).items():
+            for name, part in self._run_batch({name: array[rows] for name, array in inputs.items()}, held).items():
                 if start == 0:
                     outputs[name] = np.empty((count, *part.shape[1:]), np.float32)
                 outputs[name][rows] = part
         return outputs
 
     @abstractmethod
-    def _run_batch(self, inputs: Tensors) -> Tensors:
+    def _upload(self, slot: str, frame: NDArray[np.int32]) -> Any:
+        """Returns the handle that `_run_batch` will get back."""
+
+    @abstractmethod
+    def _run_batch(self, inputs: Tensors, held: dict[str, Held]) -> Tensors:
         """Runs 1 to max_batch contiguous rows. The next call may overwrite the outputs."""
 
-    def _conform(self, inputs: Tensors) -> Tensors:
+    def _conform(self, inputs: Mapping[str, Any]) -> Tensors:
         """Every engine refuses what TensorRT would, so code that works on a CPU also works on a GPU."""
         if inputs.keys() != self.profile.keys():
             raise InputError(f"network inputs: got {sorted(inputs)}; give exactly {sorted(self.profile)}")
-        for name, allowed in self.profile.items():
+        for name, allowed in self._rows.items():
             array = inputs[name]
             if not np.can_cast(array.dtype, allowed.dtype, "safe" if allowed.dtype == "uint8" else "same_kind"):
                 raise InputError(f"network input {name}: is {array.dtype}; give {allowed.dtype}")
@@ -68,7 +90,7 @@ class Engine(ABC):
                     f"network input {name}: has shape {array.shape}; give rows from {allowed.smallest[1:]} "
                     f"to {allowed.largest[1:]} in steps of {allowed.step[1:]}"
                 )
-        counts = {name: len(array) for name, array in inputs.items()}
+        counts = {name: len(inputs[name]) for name in self._rows}
         if len(set(counts.values())) > 1:
             raise InputError(f"network inputs: batch sizes differ, {counts}; give the same number of rows in each")
-        return {name: np.ascontiguousarray(inputs[name], allowed.dtype) for name, allowed in self.profile.items()}
+        return {name: np.ascontiguousarray(inputs[name], allowed.dtype) for name, allowed in self._rows.items()}

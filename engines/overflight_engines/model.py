@@ -9,6 +9,8 @@ from overflight_engines.errors import InputError
 
 FORMAT = 1
 NETWORK_NAMES = ("detector", "follower")
+ON_DEVICE = ".device"  # ends the name of a network's graph for a GPU; see networks/on_device.py
+GRAPH_NAMES = (*NETWORK_NAMES, *(name + ON_DEVICE for name in NETWORK_NAMES))
 SHIPPED = Path(__file__).parent / "weights"
 
 
@@ -21,6 +23,11 @@ class InputRange:
     usual: tuple[int, ...]
     largest: tuple[int, ...]
     step: tuple[int, ...]
+
+    @property
+    def is_frame(self) -> bool:
+        """A frame has one axis and no batch: every row reads the same one."""
+        return len(self.step) == 1
 
 
 Profile = dict[str, InputRange]
@@ -60,7 +67,7 @@ def load_model(name_or_path: str) -> Model:
             f"model {name_or_path}: no such folder or shipped model; give a model folder or one of {shipped}"
         )
     try:
-        graphs = [onnx_path(folder, name) for name in NETWORK_NAMES] + sorted(folder.glob("*.int8.onnx"))
+        graphs = [onnx_path(folder, name) for name in GRAPH_NAMES] + sorted(folder.glob("*.int8.onnx"))
         hashes = {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in graphs}
         gsd_m, profiles = read_manifest(folder)
     except OSError as error:
@@ -81,7 +88,7 @@ def read_manifest(folder: Path) -> tuple[float, dict[str, Profile]]:
                 name: InputRange(entry["dtype"], *(tuple(entry[k]) for k in ("smallest", "usual", "largest", "step")))
                 for name, entry in manifest["profiles"][network].items()
             }
-            for network in NETWORK_NAMES
+            for network in GRAPH_NAMES
         }
         return float(manifest["gsd_m"]), profiles
     except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -4,10 +4,12 @@ import os
 import sys
 from contextlib import redirect_stdout
 
+import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 from overflight_engines.errors import InputError
-from overflight_engines.interface import Engine, EngineError, Tensors
+from overflight_engines.interface import Engine, EngineError, Held, Tensors
 from overflight_engines.model import Model, onnx_path
 
 CUDA = "CUDAExecutionProvider"
@@ -40,8 +42,12 @@ class OnnxEngine(Engine):
                 ) from error
         self._outputs = [output.name for output in self._session.get_outputs()]
 
-    def _run_batch(self, inputs: Tensors) -> Tensors:
-        return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+    def _upload(self, slot: str, frame: NDArray[np.int32]) -> onnxruntime.OrtValue:
+        return onnxruntime.OrtValue.ortvalue_from_numpy(frame, "cuda" if self.on_gpu else "cpu")
+
+    def _run_batch(self, inputs: Tensors, held: dict[str, Held]) -> Tensors:
+        feed = inputs | {name: frame.handle for name, frame in held.items()}
+        return dict(zip(self._outputs, self._session.run(self._outputs, feed), strict=True))
 
 
 def _cuda_session(path: str, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:

@@ -1,19 +1,24 @@
 """PyTorch, on CUDA if there is a device and otherwise on the CPU: the reference for the exported graphs."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from overflight_engines.errors import InputError
-from overflight_engines.interface import Engine, Tensors
-from overflight_engines.model import Model, weights_path
-from overflight_engines.networks import NETWORKS
+from overflight_engines.interface import Engine, Held, Tensors
+from overflight_engines.model import ON_DEVICE, Model, weights_path
+from overflight_engines.networks import DEVICE_FORMS, NETWORKS
 
 
 def load_network(folder: Path, network: str) -> torch.nn.Module:
     """The network with the folder's weights, on the CPU and in evaluation mode."""
+    if network.endswith(ON_DEVICE):
+        name = network.removesuffix(ON_DEVICE)
+        return DEVICE_FORMS[name](load_network(folder, name)).eval()
     path = weights_path(folder, network)
     module = NETWORKS[network]()
     mend = "write it with `overflight-export train`"
@@ -42,8 +47,12 @@ class TorchEngine(Engine):
         self._device = torch.device("cuda" if self.on_gpu else "cpu")
         self._module = load_network(model.folder, network).to(self._device)
 
-    def _run_batch(self, inputs: Tensors) -> Tensors:
+    def _upload(self, slot: str, frame: NDArray[Any]) -> torch.Tensor:
+        # from_numpy would warn of a read-only array, as those from a message are.
+        return torch.as_tensor(frame if frame.flags.writeable else frame.copy(), device=self._device)
+
+    def _run_batch(self, inputs: Tensors, held: dict[str, Held]) -> Tensors:
+        tensors = {name: self._upload(name, array) for name, array in inputs.items()}
         with torch.inference_mode():
-            # torch.tensor copies, which from_numpy would not: frames in shared memory may be read-only.
-            outputs = self._module(**{name: torch.tensor(array, device=self._device) for name, array in inputs.items()})
+            outputs = self._module(**tensors, **{name: frame.handle for name, frame in held.items()})
         return {name: tensor.cpu().numpy() for name, tensor in zip(output_names(self._module), outputs, strict=True)}

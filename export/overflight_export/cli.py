@@ -1,26 +1,14 @@
 """The overflight-export command. Each command imports what it needs, so that --help is instant."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from overflight.commands import make_app, run_app
+from overflight.commands import make_app, needing_extra, run_app
 from overflight_engines.errors import InputError
 
 app = make_app("Train Overflight's networks and prepare them for an inference engine.")
-
-
-@contextmanager
-def needing_train_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"{error.name} is not installed; run `pip install '.[train]'` in Overflight's folder"
-        ) from error
 
 
 @app.command()
@@ -33,7 +21,7 @@ def train(
     hold_out: Annotated[list[str] | None, typer.Option(metavar="PREFIX", help="Skip folders named so.")] = None,
 ) -> None:
     """Train the detector and AerialMPTNet, and export them as a model folder."""
-    with needing_train_extra():
+    with needing_extra("train"):
         from overflight.settings import load_settings
         from overflight_engines.model import NETWORK_NAMES, load_model
         from overflight_export.onnx_export import export_model
@@ -64,7 +52,7 @@ def onnx(
     ] = None,
 ) -> None:
     """Write the ONNX graphs, stored checks and model.json beside trained weights."""
-    with needing_train_extra():
+    with needing_extra("train"):
         from overflight_export.onnx_export import export_model
 
         export_model(folder, gsd)
@@ -82,7 +70,7 @@ def tensorrt(
 
     loaded = load_model(model)
     for network in NETWORK_NAMES:
-        engine = open_engine(loaded, network, "tensorrt")
+        engine = open_engine(loaded, network, "tensorrt", frames=True)
         assert isinstance(engine, TensorRtEngine)
         if engine.cache.read() is None:
             raise InputError(f"{engine.cache.path}: cannot be written; set XDG_CACHE_HOME to a writable folder")

@@ -17,8 +17,19 @@ from overflight_engines.check import verify, write_check
 from overflight_engines.engine import open_engine
 from overflight_engines.errors import InputError
 from overflight_engines.interface import Tensors
-from overflight_engines.model import FORMAT, NETWORK_NAMES, Profile, load_model, manifest_path, onnx_path, read_manifest
+from overflight_engines.model import (
+    FORMAT,
+    GRAPH_NAMES,
+    NETWORK_NAMES,
+    InputRange,
+    Profile,
+    load_model,
+    manifest_path,
+    onnx_path,
+    read_manifest,
+)
 from overflight_engines.torch_engine import load_network, output_names
+from overflight_export.cpu_layers import suit_to_cpu
 from overflight_export.profiles import PROFILES, sample_inputs
 from overflight_export.quantisation import quantise
 
@@ -35,23 +46,26 @@ def export_model(folder: Path, gsd_m: float | None = None) -> None:
         gsd_m = read_manifest(folder)[0] if manifest_path(folder).exists() else DEFAULT_GSD_M
     if not 0 < gsd_m < math.inf:
         raise InputError(f"--gsd {gsd_m}: not a positive length; give the metres a pixel that it was trained for")
-    modules = {network: load_network(folder, network) for network in NETWORK_NAMES}
+    modules = {network: load_network(folder, network) for network in GRAPH_NAMES}
 
+    cpu_graphs = {}
     for network, module in modules.items():
-        inputs = sample_inputs(network, count=3, height=48, width=64)
+        inputs = sample_inputs(network, count=12, height=32, width=48)
         with torch.inference_mode():
             outputs = module(**{name: torch.from_numpy(array) for name, array in inputs.items()})
         expected = {name: out.contiguous().numpy() for name, out in zip(output_names(module), outputs, strict=True)}
         write_check(folder, network, inputs, expected)
         _fold_batch_norms(module)
-        onnx.save(_trace(module, inputs, PROFILES[network]), onnx_path(folder, network))
+        onnx.save(graph := _trace(module, inputs, PROFILES[network]), onnx_path(folder, network))
+        if network in NETWORK_NAMES:
+            cpu_graphs[network] = _trace(module, inputs, PROFILES[network]) if suit_to_cpu(module) else graph
     profiles = {network: {name: asdict(r) for name, r in profile.items()} for network, profile in PROFILES.items()}
     manifest_path(folder).write_text(json.dumps({"format": FORMAT, "gsd_m": gsd_m, "profiles": profiles}) + "\n")
 
     model = load_model(str(folder.resolve()))
-    for network in NETWORK_NAMES:
+    for network in GRAPH_NAMES:
         verify(open_engine(model, network, "onnx-cpu"), folder, network)
-    quantise(model)
+    quantise(model, cpu_graphs)
 
 
 def _fold_batch_norms(module: torch.nn.Module) -> None:
@@ -73,15 +87,14 @@ class _Nested(torch.nn.Module):
         return self.network(**inputs)
 
 
+def _dynamic_axes(name: str, allowed: InputRange) -> dict[int, str]:
+    """Axes of one name are always equal."""
+    names = (f"{name}_pixels",) if allowed.is_frame else ("batch", "width" if name == "across" else "height", "width")
+    return {axis: names[axis] for axis, low in enumerate(allowed.smallest) if low != allowed.largest[axis]}
+
+
 def _trace(module: torch.nn.Module, inputs: Tensors, profile: Profile) -> onnx.ModelProto:
-    dynamic = {
-        name: {
-            axis: ("batch", "height", "width")[axis]
-            for axis, (low, high) in enumerate(zip(allowed.smallest, allowed.largest, strict=True))
-            if low != high
-        }
-        for name, allowed in profile.items()
-    }
+    dynamic = {name: _dynamic_axes(name, allowed) for name, allowed in profile.items()}
     # The exporter talks about optional packages and its own deprecations; none of that is the user's to mend.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():

@@ -4,8 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
+from overflight.ingestion import MAX_WORKING_PIXELS
+from overflight.residence import windows
 from overflight_engines.interface import Tensors
-from overflight_engines.model import InputRange, Profile
+from overflight_engines.model import ON_DEVICE, InputRange, Profile
 
 # TensorRT reserves memory for the largest batch of the largest patches, so this is kept below a crowd's size.
 FOLLOWER_BATCH = 512
@@ -15,6 +17,16 @@ def _per_track(dtype: str, *row: int) -> InputRange:
     return InputRange(dtype, (1, *row), (FOLLOWER_BATCH, *row), (FOLLOWER_BATCH, *row), (1,) * (1 + len(row)))
 
 
+_FRAME = InputRange("int32", (64,), (8_000_000,), (2 * MAX_WORKING_PIXELS,), (1,))  # padding adds to a thin one
+_TILE_SIDE = InputRange("int32", (1, 32), (8, 704), (8, 768), (1, 16))
+_SEARCH_SIDE = InputRange("int32", (1, 24), (FOLLOWER_BATCH, 32), (FOLLOWER_BATCH, 112), (1, 8))
+_TRACK = {
+    "memory": _per_track("float32", 32),
+    "flags": _per_track("float32", 3),
+    "history": _per_track("float32", 5, 3),
+    "neighbours": _per_track("float32", 8, 5),
+    "prior": _per_track("float32", 4),
+}
 PROFILES: dict[str, Profile] = {
     "detector": {"pixels": InputRange("uint8", (1, 32, 32, 4), (4, 512, 512, 4), (8, 768, 768, 4), (1, 16, 16, 1))},
     "follower": {
@@ -22,10 +34,23 @@ PROFILES: dict[str, Profile] = {
         "search": InputRange(
             "uint8", (1, 24, 24, 4), (FOLLOWER_BATCH, 32, 32, 4), (FOLLOWER_BATCH, 112, 112, 4), (1, 8, 8, 1)
         ),
-        "memory": _per_track("float32", 32),
-        "flags": _per_track("float32", 3),
-        "history": _per_track("float32", 5, 3),
-        "neighbours": _per_track("float32", 8, 5),
+        **_TRACK,
+    },
+    "detector.device": {
+        "frame": _FRAME,
+        "size": InputRange("int32", (1, 2), (8, 2), (8, 2), (1, 1)),
+        "down": _TILE_SIDE,
+        "across": _TILE_SIDE,
+    },
+    "follower.device": {
+        "earlier": _FRAME,
+        "earlier_size": _per_track("int32", 2),
+        "warp": _per_track("float32", 2, 3),
+        "frame": _FRAME,
+        "size": _per_track("int32", 2),
+        "down": _SEARCH_SIDE,
+        "across": _SEARCH_SIDE,
+        **_TRACK,
     },
 }
 
@@ -33,21 +58,27 @@ PROFILES: dict[str, Profile] = {
 def sample_inputs(network: str, count: int, height: int, width: int) -> Tensors:
     """Seeded inputs in the ranges of real ones. Height and width are the tile's or the search patch's."""
     rng = np.random.default_rng(0)
-    if network == "detector":
-        return {"pixels": _ground(rng, count, height, width)}
-    search = _ground(rng, count, height, width)
+    if not network.endswith(ON_DEVICE):
+        pixels = _ground(rng, count, height, width)
+        inputs: Tensors = {"pixels": pixels, "search": pixels, "target": pixels[:, 4:20, 4:20].copy()}
+    else:
+        picture, corners_px = _ground(rng, 1, height + 8, width + 8)[0], rng.integers(-2, 11, (count, 2))
+        inputs = windows(picture.view(np.int32).ravel(), picture, corners_px, height, width)
+        middle_px = corners_px + rng.uniform(-4, 4, (count, 2)) + [width / 2, height / 2]
+        warp = np.dstack([np.eye(2) + rng.normal(0, 0.05, (count, 2, 2)), middle_px]).astype(np.float32)
+        inputs |= {"earlier": inputs["frame"].copy(), "earlier_size": inputs["size"].copy(), "warp": warp}
     history, neighbours = rng.normal(0, 2, (count, 5, 3)), rng.uniform(-1, 1, (count, 8, 5))
     for rows in (history, neighbours):
         rows[..., -1] = 1
         rows *= rng.random((*rows.shape[:2], 1)) < 0.8
-    return {
-        "target": search[:, 4:20, 4:20].copy(),
-        "search": search,
+    inputs |= {
         "memory": rng.normal(0, 0.5, (count, 32)).astype(np.float32),
         "flags": rng.integers(0, 2, (count, 3)).astype(np.float32),
         "history": history.astype(np.float32),
         "neighbours": neighbours.astype(np.float32),
+        "prior": rng.uniform([-2, -2, 1, 0], [2, 2, 4, 2], (count, 4)).astype(np.float32),
     }
+    return {key: inputs[key] for key in PROFILES[network]}
 
 
 def _ground(rng: np.random.Generator, count: int, height: int, width: int) -> NDArray[np.uint8]:

@@ -1,5 +1,6 @@
 """Finds pedestrians and vehicles over a whole view, or takes them from the user's file."""
 
+import logging
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,6 +13,7 @@ from overflight.columns import Columns
 from overflight.config import Config, Traits
 from overflight.geometry import angle, direction, jacobian, squared, transform, turn
 from overflight.labels import Labels, read_labels
+from overflight.residence import windows
 from overflight.views import View
 from overflight_engines.engine import Engine, open_engine
 from overflight_engines.errors import InputError
@@ -20,6 +22,11 @@ from overflight_engines.model import load_model
 TILE_PX = 768
 MARGIN_PX = 32  # context around the part of a tile that is used
 ALIGN_PX = 16  # the network's coarsest stride, so that every tile sees the same grid
+ROW_CELLS = 1 << 16  # more than any frame has
+
+Span = tuple[int, int, int, int]  # where a tile starts, where its used part starts and ends, and where it ends
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,14 @@ class Detections(Columns):
     score: Array
 
 
+@dataclass(frozen=True)
+class _Cells(Columns):
+    """A few cells of one of the network's maps."""
+
+    place: Array  # row * ROW_CELLS + column, in the whole frame
+    values: Array
+
+
 class Detector:
     def __init__(self, engine: Engine, config: Config) -> None:
         self._engine, self._config = engine, config
@@ -40,36 +55,33 @@ class Detector:
     def detect(self, view: View) -> list[Detections]:
         """By class, in the order of `config.kinds`."""
         image, to_ground = view.level(1)
-        maps = self._run_tiles(image)
+        tiles = list(product(_spans(image.shape[0]), _spans(image.shape[1])))
+        warm: dict[int, list[_Cells]] = {kind: [] for kind in self._config.kinds}
+        held = self._engine.hold("frame", image.view(np.int32).ravel()) if self._engine.takes_frames else None
+        count, (height, width) = 1 if held is None else self._engine.max_batch, (end for *_, end in tiles[0])
+        for first in range(0, len(tiles), count):
+            batch = tiles[first : first + count]
+            u, v = (corners_px := np.array(batch)[:, ::-1, 0])[0]
+            outputs = self._engine.run(
+                {"pixels": image[None, v : v + height, u : u + width]}
+                if held is None
+                else windows(held, image, corners_px, height, width)
+            )
+            for kind, parts in warm.items():
+                floor = self._config.of(kind).detect_score
+                parts += [_warm_cells(*each, floor) for each in zip(outputs[NAMES[kind]], batch, strict=True)]
         found = []
-        for kind in self._config.kinds:
-            traits, cells = self._config.of(kind), maps[NAMES[kind]]
-            detections = _decode(cells, len(image) // cells.shape[1], to_ground, traits)
+        for kind, parts in warm.items():
+            cells, stride = parts[0].join(*parts[1:]), height // outputs[NAMES[kind]].shape[1]
+            # A GPU's graph leaves only peaks. A CPU is quicker at picking them from the few warm cells.
+            peaks = _peaks(cells) if held is None else cells
+            detections = _decode(peaks, stride, to_ground, self._config.of(kind))
             found.append(_without_doubles(detections.take(view.sees(detections.xy_m))))
         return found
 
-    def _run_tiles(self, image: Array) -> dict[str, Array]:
-        """Joins the tiles' maps before any peak is picked, so that an object on a seam is found once."""
-        tiles = list(product(_spans(image.shape[0]), _spans(image.shape[1])))
-        maps: dict[str, Array] = {}
-        count = self._engine.max_batch if self._engine.on_gpu else 1
-        for first in range(0, len(tiles), count):
-            batch = tiles[first : first + count]
-            pixels = np.stack([image[rows[0] : rows[3], columns[0] : columns[3]] for rows, columns in batch])
-            for name, outputs in self._engine.run({"pixels": pixels}).items():
-                stride = pixels.shape[1] // outputs.shape[2]
-                if first == 0:
-                    maps[name] = np.empty(
-                        (outputs.shape[1], len(image) // stride, image.shape[1] // stride), np.float32
-                    )
-                for tile, output in zip(batch, outputs, strict=True):
-                    (v0, top, bottom, _), (u0, left, right, _) = np.array(tile) // stride
-                    maps[name][:, top:bottom, left:right] = output[:, top - v0 : bottom - v0, left - u0 : right - u0]
-        return maps
 
-
-def _spans(length: int) -> list[tuple[int, int, int, int]]:
-    """Equal tiles along one axis: where each starts, where its used part starts and ends, and where it ends."""
+def _spans(length: int) -> list[Span]:
+    """Equal tiles along one axis."""
     count = max(1, -(-(length - 2 * MARGIN_PX) // (TILE_PX - 2 * MARGIN_PX)))
     side = -(-(length + 2 * MARGIN_PX * (count - 1)) // (count * ALIGN_PX)) * ALIGN_PX
     starts = [min(index * (side - 2 * MARGIN_PX), length - side) for index in range(count)]
@@ -77,15 +89,28 @@ def _spans(length: int) -> list[tuple[int, int, int, int]]:
     return [(start, cuts[index], cuts[index + 1], start + side) for index, start in enumerate(starts)]
 
 
-def _decode(cells: Array, stride: int, to_ground: Homography, traits: Traits) -> Detections:
-    logit = cells[0]
-    floor = np.clip(traits.detect_score, 1e-3, 1 - 1e-3)
-    row, column = np.divmod(np.flatnonzero(logit > np.float32(np.log(floor / (1 - floor)))), logit.shape[1])
-    down, across = np.indices((3, 3)).reshape(2, 9, 1) - 1
-    around = logit[np.clip(row + down, 0, len(logit) - 1), np.clip(column + across, 0, logit.shape[1] - 1)]
-    peak = around[4] >= around.max(0)
-    row, column = row[peak], column[peak]
-    values = cells[:, row, column].T.astype(float)
+def _warm_cells(cells: Array, tile: tuple[Span, Span], score: float) -> _Cells:
+    """Those above `score` in the used part of a tile."""
+    (v0, top, bottom, _), (u0, left, right, _) = np.array(tile) // ((tile[0][3] - tile[0][0]) // len(cells))
+    used, score = cells[top - v0 : bottom - v0, left - u0 : right - u0], np.clip(score, 1e-3, 1 - 1e-3)
+    row, column = np.divmod(np.flatnonzero(used[..., 0] > np.float32(np.log(score / (1 - score)))), right - left)
+    return _Cells((top + row) * ROW_CELLS + left + column, used[row, column])
+
+
+def _peaks(warm: _Cells) -> _Cells:
+    """Those that none of their eight neighbours beats."""
+    warm = warm.take(np.argsort(warm.place, kind="stable"))
+    logit, peak = warm.values[:, 0], np.ones(len(warm), bool)
+    for step in 1, ROW_CELLS - 1, ROW_CELLS, ROW_CELLS + 1:
+        there = np.minimum(np.searchsorted(warm.place, warm.place + step), len(warm) - 1)
+        here = np.flatnonzero(warm.place[there] == warm.place + step)
+        lead = logit[here] - logit[there[here]]
+        peak[here[lead < 0]] = peak[there[here[lead > 0]]] = False
+    return warm.take(peak)
+
+
+def _decode(peaks: _Cells, stride: int, to_ground: Homography, traits: Traits) -> Detections:
+    (row, column), values = np.divmod(peaks.place, ROW_CELLS), peaks.values.astype(float)
     uv_px = (np.c_[column, row] + 0.5 + values[:, 1:3]) * stride - 0.5
     score = 1 / (1 + np.exp(-values[:, 0]))
     if values.shape[1] == 3:
@@ -123,8 +148,18 @@ class GivenDetections:
 
     def __init__(self, labels: Labels, config: Config) -> None:
         self._labels = [labels.take(labels.kind == kind) for kind in config.kinds]
+        self._frames, self._path, self._warned = np.unique(labels.frame), config.detections, False
+        self._last = 0
 
     def detect(self, view: View) -> list[Detections]:
+        passed, reached, beyond = np.searchsorted(self._frames, [self._last + 1, view.frame, view.frame + 1])
+        if passed < reached == beyond and not self._warned:
+            self._warned = True
+            log.warning(
+                "%s: has rows for frame %d, which was skipped, and none for frame %d; use the source's frame numbers",
+                *(self._path, self._frames[passed], view.frame),
+            )
+        self._last = view.frame
         return [place_labels(labels.at(view.frame), view) for labels in self._labels]
 
 
@@ -136,4 +171,4 @@ def open_detector(config: Config) -> Detector | GivenDetections:
                 f"{config.detections}: frame {wrong.frame[0]} has a score of {wrong.score[0]:g}; scale all to 0..1"
             )
         return GivenDetections(labels, config)
-    return Detector(open_engine(load_model(config.model), "detector", config.engine), config)
+    return Detector(open_engine(load_model(config.model), "detector", config.engine, frames=True), config)

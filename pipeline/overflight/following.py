@@ -1,6 +1,7 @@
-"""Follows each track into the new frame: cuts its patches, runs AerialMPTNet in batches, and keeps the peaks."""
+"""Follows each track into the new frame: cuts its patches, and runs AerialMPTNet on them in batches."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,7 +11,8 @@ from overflight.classes import VEHICLE
 from overflight.columns import Columns
 from overflight.config import Config, Traits
 from overflight.geometry import jacobian, squared, transform, turn
-from overflight.patches import crop
+from overflight.patches import crop, cut
+from overflight.residence import Residence, sizes, windows
 from overflight.tracking.motion import STEP_DOUBT, predicted_variance
 from overflight.views import View
 from overflight_engines.engine import Engine, open_engine
@@ -46,14 +48,14 @@ class Responses(Columns):
     """A row for each query that is `followed`."""
 
     xy_m: Array  # (n, PEAKS, 2)
-    looks: Array  # (n, PEAKS): log odds that the peak is the object; -inf where there are fewer peaks
+    looks: Array  # (n, PEAKS): log odds that the peak is the object; -60 where there are fewer peaks
     velocity_m_s: Array  # expected from the track's history and its neighbours
     template: Array
 
 
 class Follower:
     def __init__(self, engine: Engine, config: Config) -> None:
-        self._engine, self._config = engine, config
+        self._engine, self._config, self._residence = engine, config, Residence(engine)
         self.engine_name = engine.name
 
     def follow(self, previous: View | None, view: View, queries: list[Queries]) -> list[Responses] | None:
@@ -68,8 +70,7 @@ class Follower:
     def _follow_class(self, previous: View, view: View, queries: Queries, kind: int, traits: Traits) -> Responses:
         queries = queries.take(queries.followed)
         count, step_s = len(queries), view.step_s
-        image, to_ground = view.level(traits.reduction)
-        earlier, earlier_to_ground = previous.level(traits.reduction)
+        to_ground, earlier_to_ground = view.level(traits.reduction)[1], previous.level(traits.reduction)[1]
         to_pixel, to_earlier = np.linalg.inv(to_ground), np.linalg.inv(earlier_to_ground)
         pixel_m = view.gsd_m * traits.reduction
 
@@ -88,6 +89,7 @@ class Follower:
         spread_px = np.sqrt(predicted_variance(queries.covariance, queries.velocity_m_s, step_s, traits)) / pixel_m
         doubt_px = STEP_DOUBT * view.time_assumed * np.sqrt(squared(step_px))
         reach_px = np.hypot(traits.search_sigmas * spread_px, 2 * doubt_px)
+        motion["prior"] = np.c_[last_px - centre_px, spread_px, doubt_px].astype(np.float32)
         sides = SEARCH_SIDES_PX[np.searchsorted(SEARCH_SIDES_PX[:-1], TARGET_PX + 2 * reach_px - CELL_PX)]
 
         peaks_px, looks = np.zeros((count, PEAKS, 2)), np.zeros((count, PEAKS), np.float32)
@@ -95,23 +97,27 @@ class Follower:
         for side in np.unique(sides).tolist():
             group = np.flatnonzero(sides == side)
             for rows in np.array_split(group, -(-len(group) * side**2 // CHUNK_PIXELS)):
-                patches = {
-                    "target": crop(earlier, target_px[rows], TARGET_PX, target_axes[rows]),
-                    "search": crop(image, centre_px[rows], side),
-                }
+                places = target_px[rows], target_axes[rows], centre_px[rows]
+                patches = self._patches(previous, view, traits.reduction, *places, side)
                 outputs = self._engine.run(patches | {name: column[rows] for name, column in motion.items()})
                 expected_px[rows], template[rows] = outputs["motion"][:, :2], outputs["template"]
-                prior_px = last_px[rows] + expected_px[rows] - centre_px[rows]
-                widest = np.maximum(np.exp(outputs["motion"][:, 2]), spread_px[rows])
-                peaks_px[rows], looks[rows] = find_peaks(
-                    outputs["response"], prior_px, np.hypot(widest, doubt_px[rows])
-                )
+                peaks_px[rows], looks[rows] = outputs["peaks"], outputs["looks"]
         velocity_m_s = (transform(to_ground, last_px + expected_px) - queries.xy_m) / step_s
         return Responses(transform(to_ground, centre_px[:, None] + peaks_px), looks, velocity_m_s, template)
 
+    def _patches(
+        self, previous: View, view: View, reduction: int, target_px: Points, axes: Array, centre_px: Points, side: int
+    ) -> dict[str, Any]:
+        earlier, image = previous.level(reduction)[0], view.level(reduction)[0]
+        if not self._engine.takes_frames:
+            return {"target": crop(earlier, target_px, TARGET_PX, axes), "search": cut(image, centre_px, side)}
+        before, now = (self._residence.hold(each, reduction) for each in (previous, view))
+        targets = {"earlier": before, "earlier_size": sizes(earlier, len(axes)), "warp": np.dstack([axes, target_px])}
+        return targets | windows(now, image, centre_px - (side - 1) / 2, side, side)
+
 
 def open_follower(config: Config) -> Follower:
-    return Follower(open_engine(load_model(config.model), "follower", config.engine), config)
+    return Follower(open_engine(load_model(config.model), "follower", config.engine, frames=True), config)
 
 
 def describe_neighbours(places_px: Points, last_step: Array, radius_px: float) -> Array:
@@ -124,41 +130,3 @@ def describe_neighbours(places_px: Points, last_step: Array, radius_px: float) -
     described = table.take(nearest, 0)
     described[..., :2] -= (places_px / radius_px).astype(np.float32)[:, None] * described[..., 4:]
     return described
-
-
-def cell_offsets(side_px: int) -> Array:
-    """(cells, 2): where each cell of the response lies, from the middle of the search patch."""
-    reach = (side_px - TARGET_PX) // 2
-    along = np.arange(-reach, reach + 1, CELL_PX, dtype=np.float32)
-    return np.stack(np.meshgrid(along, along), -1).reshape(-1, 2)
-
-
-def find_peaks(response: Array, prior_px: Array, spread_px: Array) -> tuple[Array, Array]:
-    """The likeliest local maxima under a wide motion prior: their offsets (n, PEAKS, 2), and their looks alone."""
-    count, _, cells, _ = response.shape
-    # Tracks go last in memory: the maps are tiny, and numpy is quick only along a long inner axis.
-    maps = np.zeros((3, cells + 2, cells + 2, count), np.float32)
-    maps[0] = -60
-    maps[:, 1:-1, 1:-1] = response.transpose(1, 2, 3, 0)
-    logit = maps[0]
-    highest = np.maximum(np.maximum(logit[:-2], logit[1:-1]), logit[2:])
-    highest = np.maximum(np.maximum(highest[:, :-2], highest[:, 1:-1]), highest[:, 2:])
-    along = CELL_PX * (np.arange(cells) - (cells - 1) / 2)
-    du2, dv2 = (((along[:, None] - prior_px[:, axis]) / spread_px).astype(np.float32) ** 2 / 4 for axis in (0, 1))
-    merit = logit[1:-1, 1:-1] - 3 * np.log1p(du2 + dv2[:, None]) - np.float32(1000) * (logit[1:-1, 1:-1] < highest)
-    merit = np.ascontiguousarray(merit.reshape(-1, count).T)
-    track, best, real = np.arange(count), np.zeros((PEAKS, count), int), np.zeros((PEAKS, count), bool)
-    for rank in range(PEAKS):
-        best[rank] = merit.argmax(1)
-        real[rank] = merit[track, best[rank]] > -500
-        merit[track, best[rank]] = -np.inf
-    row, column = np.divmod(best, cells)
-    down, across = np.indices((3, 3)).reshape(2, 9, 1, 1)
-    around = maps.reshape(3, -1).take(((row + down) * (cells + 2) + column + across) * count + track, 1)
-    odds = np.exp(around[0].clip(-60, 60))
-    total = odds.sum(0)
-    within = [
-        (odds * (around[1 + axis] + CELL_PX * (shift - 1))).sum(0) / total for axis, shift in enumerate((across, down))
-    ]
-    offsets = np.stack([along[column] + within[0], along[row] + within[1]], -1)
-    return offsets.transpose(1, 0, 2), np.where(real, np.log(total), -np.inf).T

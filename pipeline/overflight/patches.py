@@ -2,10 +2,26 @@
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from overflight.arrays import Array, Points
 
 ROWS_A_CALL = 8192  # keeps the sampling maps in cache, and under OpenCV's limit of 32,767 rows
+
+
+def cut(image: Array, centres_px: Points, side: int) -> Array:
+    """As an upright `crop` whose samples fall on whole pixels, and several times quicker."""
+    corner = np.rint(centres_px - (side - 1) / 2).astype(int)
+    inside = ((corner >= 0) & (corner + side <= image.shape[1::-1])).all(1)
+    if not inside.any():
+        return crop(image, centres_px, side)
+    lines = image.reshape(len(image), -1)
+    depth = lines.shape[1] // image.shape[1]
+    u, v = (corner * inside[:, None]).T
+    patches: Array = sliding_window_view(lines, (side, side * depth))[v, u * depth]
+    patches = patches.reshape(-1, side, side, *image.shape[2:])
+    patches[~inside] = crop(image, centres_px[~inside], side)
+    return patches
 
 
 def crop(image: Array, centres_px: Points, side: int, axes: Array | None = None) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from overflight.arrays import Array, Homography, Points
 from overflight.geometry import jacobian, rescaling, transform
-from overflight.patches import crop
+from overflight.patches import crop, cut
 
 THUMBNAIL_PIXELS = 160_000
 CORNERS = 250
@@ -78,7 +78,7 @@ def _refine(current: Landmarks, reference: Landmarks, guess: Homography) -> Homo
     corners = np.floor(current.corners_px) + 0.5  # patches of even side then fall on whole pixels
     if len(corners) < MIN_INLIERS:
         return None
-    here = crop(current.grey, corners, PATCH_PX)
+    here = cut(current.grey, corners, PATCH_PX)
     there = crop(reference.grey, transform(guess, corners), PATCH_PX, jacobian(guess, corners))
     middles = np.full((len(corners), 1, 2), (PATCH_PX - 1) / 2, np.float32)
     middles[:, 0, 1] += PATCH_PX * np.arange(len(corners))

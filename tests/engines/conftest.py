@@ -4,6 +4,7 @@ import ctypes
 import platform
 import re
 import sys
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 
@@ -12,10 +13,11 @@ import onnxruntime
 import pytest
 
 from overflight_engines.gpu import has_gpu
-from overflight_engines.model import NETWORK_NAMES, load_model
+from overflight_engines.model import GRAPH_NAMES, load_model
 from overflight_engines.tensorrt import builder
 from overflight_engines.tensorrt.half_precision import to_half
 
+ONNX_TYPES = {"tensor(uint8)": np.uint8, "tensor(int32)": np.int32, "tensor(float)": np.float32}
 PYBIND_TYPES = {"str": str, "tuple": tuple, "int": int, "SupportsInt": int, "Buffer": bytes, "buffer": bytes}
 
 
@@ -24,7 +26,7 @@ def model():
     return load_model("default")
 
 
-@pytest.fixture(params=NETWORK_NAMES)
+@pytest.fixture(params=GRAPH_NAMES)
 def network(request):
     return request.param
 
@@ -86,7 +88,7 @@ def fits(arguments, overload):
     parameters = re.findall(r", \w+: (?:\w+\.)*(\w+)( =)?", overload)
     required = sum(not default for _, default in parameters)
     return required <= len(arguments) <= len(parameters) and all(
-        isinstance(argument, PYBIND_TYPES.get(kind, ()))
+        isinstance(argument, PYBIND_TYPES.get(kind, ())) or type(argument).__name__ == kind
         for argument, (kind, _) in zip(arguments, parameters, strict=False)
     )
 
@@ -114,6 +116,10 @@ class CheckedCudart:
         return call
 
 
+def within(pool, address, size):
+    return any(start <= address and address + size <= start + len(memory) for start, memory in pool.items())
+
+
 class SimulatedGpu:
     """Keeps host and device memory apart, checks every copy's bounds, and does no queued work until it is awaited."""
 
@@ -126,11 +132,12 @@ class SimulatedGpu:
         self.graphs, self.builds = {}, 0
         self.pinned, self.device, self.allocations = {}, {}, 0
         self.stream, self.queue = self.cudart.cudaStream_t(7), []
+        self.capturing, self.recordings, self.replays, self.uploaded_bytes = False, {}, 0, 0
         self.trt = ModuleType("tensorrt")
         vars(self.trt).update(
             {name: getattr(rtx, name) for name in ("Builder", "Logger", "NetworkDefinitionCreationFlag", "OnnxParser")},
             __version__=self.lean.__version__,
-            TensorIOMode=self.lean.TensorIOMode,
+            ExecutionContextAllocationStrategy=self.lean.ExecutionContextAllocationStrategy,
             Runtime=lambda logger: Checked(self.lean.Runtime, self),
         )
 
@@ -154,9 +161,31 @@ class SimulatedGpu:
         assert stream is self.stream
 
     def cudaStreamSynchronize(self, stream):
-        assert stream is self.stream
+        assert stream is self.stream and not self.capturing
         while self.queue:
             self.queue.pop(0)()
+
+    def cudaStreamBeginCapture(self, stream, mode):
+        assert stream is self.stream and not self.queue
+        self.capturing = True
+
+    def cudaStreamEndCapture(self, stream):
+        number = max(self.recordings, default=0) + 1
+        self.recordings[number], self.queue, self.capturing = self.queue, [], False
+        return self.cudart.cudaGraph_t(number)
+
+    def cudaGraphInstantiate(self, graph, flags):
+        return self.cudart.cudaGraphExec_t(int(graph))
+
+    def cudaGraphDestroy(self, graph):
+        assert int(graph) in self.recordings
+
+    def cudaGraphExecDestroy(self, graph):
+        del self.recordings[int(graph)]
+
+    def cudaGraphLaunch(self, graph, stream):
+        self.queue += self.recordings[int(graph)]
+        self.replays += 1
 
     def cudaMallocHost(self, size):
         return self._allocate(self.pinned, size)
@@ -173,7 +202,8 @@ class SimulatedGpu:
     def cudaMemcpyAsync(self, destination, source, size, direction, stream):
         uploading = direction == self.cudart.cudaMemcpyKind.cudaMemcpyHostToDevice
         host, device = (source, destination) if uploading else (destination, source)
-        assert stream is self.stream and size <= min(len(self.pinned[host]), len(self.device[device]))
+        assert stream is self.stream and within(self.pinned, host, size) and within(self.device, device, size)
+        self.uploaded_bytes += size * uploading
         self.queue.append(lambda: ctypes.memmove(destination, source, size))
 
     def _allocate(self, pool, size):
@@ -184,34 +214,39 @@ class SimulatedGpu:
 
 
 class SimulatedEngine:
-    """An engine and its execution context in one."""
+    device_memory_size_v2 = 1000
 
     def __init__(self, gpu, graph):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.gpu, self.session = gpu, onnxruntime.InferenceSession(graph, options)
-        self.inputs = {i.name: np.uint8 if "uint8" in i.type else np.float32 for i in self.session.get_inputs()}
+        self.inputs = {i.name: ONNX_TYPES[i.type] for i in self.session.get_inputs()}
         self.outputs = [output.name for output in self.session.get_outputs()]
         self.num_io_tensors = len(self.inputs) + len(self.outputs)
-        self.shapes, self.addresses = {}, {}
 
     def get_tensor_name(self, index):
         return [*self.inputs, *self.outputs][index]
 
-    def get_tensor_mode(self, name):
-        return self.gpu.lean.TensorIOMode.INPUT if name in self.inputs else self.gpu.lean.TensorIOMode.OUTPUT
+    def create_execution_context(self, strategy):
+        if "create_execution_context" in self.gpu.failing:
+            return None
+        return Checked(self.gpu.lean.IExecutionContext, SimulatedContext(self))
 
-    def create_execution_context(self):
-        return (
-            None if "create_execution_context" in self.gpu.failing else Checked(self.gpu.lean.IExecutionContext, self)
-        )
+
+class SimulatedContext:
+    def __init__(self, engine):
+        self.gpu, self.session, self.inputs, self.outputs = engine.gpu, engine.session, engine.inputs, engine.outputs
+        self.shapes, self.addresses, self.scratch = {}, {}, None
+
+    def set_device_memory(self, address, size):
+        self.scratch = address, size
 
     def set_input_shape(self, name, shape):
         self.shapes[name] = shape
         return True
 
     def get_tensor_shape(self, name):
-        (count,) = {self.shapes[name][0] for name in self.inputs}
+        (count,) = {self.shapes[name][0] for name in self.inputs if len(self.shapes[name]) > 1}
         row = {name: np.zeros((1, *self.shapes[name][1:]), dtype) for name, dtype in self.inputs.items()}
         self.shapes[name] = (count, *self.session.run([name], row)[0].shape[1:])
         return self.gpu.lean.Dims(self.shapes[name])
@@ -224,13 +259,14 @@ class SimulatedEngine:
         assert stream_handle == int(self.gpu.stream)
         if "execute_async_v3" in self.gpu.failing:
             return False
-        self.gpu.queue.append(self._execute)
+        self.gpu.queue.append(partial(self._execute, dict(self.addresses)))  # a CUDA graph freezes them
         return True
 
-    def _execute(self):
+    def _execute(self, addresses):
         def on_device(name, dtype):
-            return np.ndarray(self.shapes[name], dtype, self.gpu.device[self.addresses[name]])
+            return np.ndarray(self.shapes[name], dtype, self.gpu.device[addresses[name]])
 
+        assert within(self.gpu.device, *self.scratch)
         results = self.session.run(None, {name: on_device(name, dtype) for name, dtype in self.inputs.items()})
         for name, result in zip(self.outputs, results, strict=True):
             on_device(name, np.float32)[...] = result + self.gpu.output_error

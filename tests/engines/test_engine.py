@@ -16,7 +16,7 @@ from overflight_engines.torch_engine import load_network
 from overflight_export.profiles import PROFILES, sample_inputs
 
 without_gpu = pytest.mark.skipif(has_gpu(), reason="describes a machine without a GPU")
-PX_PER_UNIT = {"pedestrian": 2, "vehicle": 8, "response": 1, "motion": 1, "template": 1}
+PX_PER_UNIT = {"pedestrian": 2, "vehicle": 8, "peaks": 1, "looks": 1, "motion": 1, "template": 1}
 
 
 def assert_agree(actual, expected):
@@ -29,7 +29,15 @@ def assert_agree(actual, expected):
 
 @pytest.mark.parametrize(
     ("network", "height", "width"),
-    [("detector", 32, 32), ("detector", 208, 336), ("follower", 24, 24), ("follower", 32, 32), ("follower", 56, 56)],
+    [
+        ("detector", 32, 32),
+        ("detector", 208, 336),
+        ("follower", 24, 24),
+        ("follower", 32, 32),
+        ("follower", 56, 56),
+        ("detector.device", 48, 64),
+        ("follower.device", 24, 24),
+    ],
 )
 def test_pytorch_and_onnx_runtime_agree_at_every_batch_size(model, network, height, width):
     onnx, reference = open_engine(model, network, "onnx-cpu"), open_engine(model, network, "torch", threads=1)
@@ -39,7 +47,7 @@ def test_pytorch_and_onnx_runtime_agree_at_every_batch_size(model, network, heig
 
 
 def test_cutting_a_batch_of_the_largest_inputs_changes_nothing(model, network):
-    count, side = {"detector": (2, 768), "follower": (45, 112)}[network]
+    count, side = (2, 768) if "detector" in network else (45, 112)
     inputs = sample_inputs(network, count, side, side)
     module = load_network(model.folder, network)
     with torch.inference_mode():
@@ -52,9 +60,10 @@ def test_an_empty_batch_gives_the_documented_shapes(model):
     tiles = open_engine(model, "detector", "onnx-cpu").run(sample_inputs("detector", 0, 64, 96))
     tracks = open_engine(model, "follower", "onnx-cpu").run(sample_inputs("follower", 0, 40, 40))
     assert {name: array.shape for name, array in (tiles | tracks).items()} == {
-        "pedestrian": (0, 3, 32, 48),
-        "vehicle": (0, 7, 8, 12),
-        "response": (0, 3, 13, 13),
+        "pedestrian": (0, 32, 48, 3),
+        "vehicle": (0, 8, 12, 7),
+        "peaks": (0, 4, 2),
+        "looks": (0, 4),
         "motion": (0, 3),
         "template": (0, 32),
     }

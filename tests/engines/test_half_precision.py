@@ -4,7 +4,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from overflight_engines.check import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE
+from overflight_engines.check import agree
 from overflight_engines.engine import open_engine
 from overflight_engines.interface import EngineError
 from overflight_engines.model import onnx_path
@@ -23,15 +23,15 @@ def test_every_convolution_is_fp16_and_the_ends_keep_their_types(model, network)
 
 def test_fp16_stays_well_inside_the_stored_checks_tolerance(model, network):
     """ONNX's reference evaluator rounds every layer to FP16; ONNX Runtime's CPU provider would compute in FP32."""
-    inputs = sample_inputs(network, 4, 48, 64)
+    inputs = sample_inputs(network, 12, 32, 48)
     for array in inputs.values():
         if array.dtype == np.uint8:
             array[0] = 255  # the largest sums that the first convolution can meet
     half = ReferenceEvaluator(to_half(onnx_path(model.folder, network).read_bytes()))
     actual = dict(zip(half.output_names, half.run(None, inputs), strict=True))
     for name, expected in open_engine(model, network, "onnx-cpu").run(inputs).items():
-        share = 0.001 if name == "motion" else 0.5  # the motion branch stays FP32
-        np.testing.assert_allclose(actual[name], expected, share * RELATIVE_TOLERANCE, share * ABSOLUTE_TOLERANCE)
+        strictness = 1000 if name == "motion" else 2  # the motion branch stays FP32
+        assert agree(expected + strictness * (actual[name] - expected), expected), name
 
 
 def test_refuses_weights_that_overflow(model):

@@ -1,8 +1,7 @@
-import numpy as np
 import pytest
 import torch
 
-from overflight_engines.check import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE
+from overflight_engines.check import agree
 from overflight_engines.engine import open_engine
 from overflight_engines.gpu import has_gpu
 from overflight_export.profiles import sample_inputs
@@ -18,10 +17,10 @@ def test_matches_the_cpu(model, network, name):
         pytest.skip("this PyTorch was built without CUDA")
     engine, cpu = open_engine(model, network, name), open_engine(model, network, "onnx-cpu")
     assert (engine.name, engine.on_gpu) == (name, True)
-    tolerance = (RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE) if name == "tensorrt" else (0, 0.005)
-    for side in {"detector": (32, 768), "follower": (24, 32, 112)}[network]:
+    strictness = 1 if name == "tensorrt" else 20
+    for side in (32, 768) if "detector" in network else (24, 32, 112):
         for count in (0, 1, engine.max_batch, engine.max_batch + 1):
             inputs = sample_inputs(network, count, side, side)
             actual = engine.run(inputs)
             for output, expected in cpu.run(inputs).items():
-                np.testing.assert_allclose(actual[output], expected, *tolerance, strict=True)
+                assert agree(expected + strictness * (actual[output] - expected), expected), output

@@ -9,7 +9,7 @@ import onnx
 import pytest
 from typer.testing import CliRunner
 
-from overflight_engines.check import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE
+from overflight_engines.check import agree
 from overflight_engines.engine import open_engine
 from overflight_engines.errors import InputError
 from overflight_engines.interface import EngineError
@@ -54,16 +54,17 @@ def test_the_runtime_matches_the_cpu_as_batches_and_sizes_change(simulated_gpu, 
     results = [engine.run(inputs) for inputs in batches]  # all first: a later run must not touch an earlier result
     for inputs, actual in zip(batches, results, strict=True):
         for name, expected in cpu.run(inputs).items():
-            np.testing.assert_allclose(actual[name], expected, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE, strict=True)
+            assert actual[name].shape == expected.shape and agree(actual[name], expected)
 
 
 def test_buffers_are_reused_and_freed(simulated_gpu, model):
     engine = open_engine(model, "follower", "tensorrt")
     engine.run(sample_inputs("follower", 40, 48, 48))
     allocations = simulated_gpu.allocations
-    for count in (40, 3, 39):
+    for count in (40, 3, 39, 41):
         engine.run(sample_inputs("follower", count, 32, 32))
     assert simulated_gpu.allocations == allocations
+    assert simulated_gpu.replays == 2  # 39 and 41 are padded to the size that was recorded for 40
     del engine
     gc.collect()
     assert not simulated_gpu.pinned and not simulated_gpu.device
@@ -73,7 +74,7 @@ def test_building_ahead_of_time_spares_the_first_run_a_build(simulated_gpu, mode
     result = CliRunner().invoke(app, ["tensorrt", "--model", str(model.folder)], catch_exceptions=False)
     assert [str(path) in result.stdout for path in cache_folder.iterdir()] == [True, True]
     for network in ("detector", "follower"):
-        open_engine(model, network, "tensorrt")
+        open_engine(model, network, "tensorrt", frames=True)
     assert simulated_gpu.builds == 2
 
 
@@ -141,6 +142,14 @@ def test_a_failing_call_is_reported(simulated_gpu, model, call, cause):
     simulated_gpu.failing.add(call)
     with pytest.raises(InputError, match=f"^--engine tensorrt: .*{cause}"):
         open_engine(model, "follower", "tensorrt")
+
+
+def test_an_engine_that_cannot_be_recorded_still_runs(simulated_gpu, model):
+    simulated_gpu.failing.add("cudaGraphInstantiate")
+    engine, inputs = open_engine(model, "follower", "tensorrt"), sample_inputs("follower", 5, 32, 32)
+    engine.run(sample_inputs("follower", 6, 32, 32))
+    assert agree(engine.run(inputs)["template"], open_engine(model, "follower", "onnx-cpu").run(inputs)["template"])
+    assert simulated_gpu.replays == 0
 
 
 def test_auto_passes_over_broken_engines_and_says_why(simulated_gpu, model, monkeypatch, caplog):

@@ -13,7 +13,7 @@ SIDE_PX, SMALL_TILE_PX = 752, 192
 @pytest.fixture(scope="module")
 def found():
     """For each class: what one tile finds clearly, and all that many small tiles find."""
-    image = next(fly(Scene(SIDE_PX, SIDE_PX, pedestrians=1700, vehicles=30, seed=2))).image
+    image = next(fly(Scene(SIDE_PX, SIDE_PX, pedestrians=2200, vehicles=30, seed=2))).image
     view, detector = Ingestor(0.11, 0.11).ingest(image, 1, 0, True), detection.open_detector(Config())
     whole = [view.to_source(each.xy_m[each.score > 0.5]) for each in detector.detect(view)]
     with pytest.MonkeyPatch.context() as patch:

@@ -1,9 +1,10 @@
 """A small U-Net that finds pedestrians as points and vehicles as turned boxes."""
 
 from torch import Tensor, nn
-from torch.nn import functional
 
 from overflight_engines.networks.layers import conv, planes
+
+RARE_LOGIT = -4.0  # nearly every cell is empty
 
 
 class Detector(nn.Module):
@@ -11,11 +12,10 @@ class Detector(nn.Module):
 
     pixels      (n, h, w, 4) uint8: BGR, then the registered previous frame in grey (0 where there is none);
                 h and w are multiples of 16
-    pedestrian  (n, 3, h/2, w/2): logit, and the offset from the cell's middle in cells
-    vehicle     (n, 7, h/8, w/8): the same, then log length and log width in cells, and cos, sin of twice the axis angle
+    pedestrian  (n, h/2, w/2, 3): logit, and the offset from the cell's middle in cells
+    vehicle     (n, h/8, w/8, 7): the same, then log length and log width in cells, and cos, sin of twice the axis angle
     """
 
-    inputs = ("pixels",)
     outputs = ("pedestrian", "vehicle")
 
     def __init__(self) -> None:
@@ -23,18 +23,26 @@ class Detector(nn.Module):
         self.down4 = nn.Sequential(conv(4, 16, 4, 2), conv(16, 32, 4, 2), conv(32, 32))
         self.down8 = nn.Sequential(conv(32, 48, 2, 2, 0), conv(48, 48))
         self.down16 = nn.Sequential(conv(48, 64, 2, 2, 0), conv(64, 64), conv(64, 64), conv(64, 48, 1, 1, 0))
+        self.enlarge = nn.Upsample(scale_factor=2.0)
         self.up8 = conv(48, 48)
         self.narrow = conv(48, 32, 1, 1, 0)
         self.up4 = conv(32, 32)
-        self.pedestrian = nn.Conv2d(32, 3 * 4, 1)
-        self.vehicle = nn.Conv2d(48, 7, 1)
-        for head, logits in ((self.pedestrian, 4), (self.vehicle, 1)):
-            assert head.bias is not None
-            nn.init.constant_(head.bias[:logits], -4.0)  # nearly every cell is empty
+        self.pedestrian = nn.Linear(32, 2 * 2 * 3)  # each cell answers for 2 x 2
+        self.vehicle = nn.Linear(48, 7)
+        for head, values in (self.pedestrian, 3), (self.vehicle, 7):
+            nn.init.constant_(head.bias[::values], RARE_LOGIT)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         at4 = self.down4(planes(pixels))
         at8 = self.down8(at4)
-        at8 = self.up8(at8 + functional.interpolate(self.down16(at8), scale_factor=2.0))
-        at4 = self.up4(at4 + functional.interpolate(self.narrow(at8), scale_factor=2.0))
-        return functional.pixel_shuffle(self.pedestrian(at4), 2), self.vehicle(at8)
+        at8 = self.up8(at8 + self.enlarge(self.down16(at8)))
+        at4 = self.up4(at4 + self.enlarge(self.narrow(at8)))
+        count, _, height, width = at4.shape
+        squares = self.pedestrian(_rows(at4)).reshape(count, height, width, 2, 6)
+        pedestrian = squares.transpose(2, 3).reshape(count, 2 * height, 2 * width, 3)
+        return pedestrian, self.vehicle(_rows(at8)).reshape(count, height // 2, width // 2, 7)
+
+
+def _rows(features: Tensor) -> Tensor:
+    """A row for each cell, so that a head is one matrix product."""
+    return features.permute(0, 2, 3, 1).flatten(0, 2)

@@ -4,8 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from overflight_engines.networks.layers import conv, planes
+from overflight_engines.networks.peaks import find_peaks
 
 FEATURES = 32
+TARGET_PX = 16
 
 
 class AerialMPTNet(nn.Module):
@@ -17,16 +19,17 @@ class AerialMPTNet(nn.Module):
     flags       (n, 3), each 0 or 1: the target patch shows the object; there is a memory; it is a vehicle
     history     (n, 5, 3): the last steps, oldest first, as x, y and 1 (all 0 where the track is younger)
     neighbours  (n, 8, 5): offset in neighbour radii, last step, and 1 (all 0 where there are fewer)
+    prior       (n, 4): the last position from the search patch's middle, the filter's spread, the time step's doubt
 
-    response    (n, 3, g, g), g = s/2 - 7, cells 2 px apart: the log odds that the object is here, and its offset in px
+    peaks       (n, 4, 2): where the object may be, from the search patch's middle
+    looks       (n, 4): the log odds that each is the object; -60 where there are fewer peaks
     motion      (n, 3): the expected step and the log of its spread
     template    (n, 32): the features of the target patch
 
     Looks and motion come out apart because the real time step may only be known once all tracks have been seen.
     """
 
-    inputs = ("target", "search", "memory", "flags", "history", "neighbours")
-    outputs = ("response", "motion", "template")
+    outputs = ("peaks", "looks", "motion", "template")
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,33 +41,45 @@ class AerialMPTNet(nn.Module):
         self.unlike = nn.Conv2d(FEATURES, FEATURES, 1, bias=False)
         self.gated = nn.Conv2d(FEATURES, FEATURES, 1, bias=False)
         self.match = nn.Sequential(nn.ReLU(), nn.Conv2d(FEATURES, 32, 1), nn.ReLU(), nn.Conv2d(32, 3, 1))
-        self.lstm = nn.LSTM(3, 32)
+        self.lstm = nn.LSTMCell(3, 32)  # unrolled: TensorRT makes a loop of an LSTM, and no CUDA graph holds one
         self.graph = nn.Sequential(nn.Linear(7, 16), nn.ReLU(), nn.Linear(16, 32), nn.ReLU())
         self.predict = nn.Sequential(nn.Linear(32 + 32 + 3, 64), nn.ReLU(), nn.Linear(64, 3))
 
     def forward(
-        self, target: Tensor, search: Tensor, memory: Tensor, flags: Tensor, history: Tensor, neighbours: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+        self,
+        target: Tensor,
+        search: Tensor,
+        memory: Tensor,
+        flags: Tensor,
+        history: Tensor,
+        neighbours: Tensor,
+        prior: Tensor,
+    ) -> tuple[Tensor, ...]:
         template = self.embed(target)
         response = self.respond(template, self.siamese(planes(search)), memory, flags)
-        return response, self.move(history, neighbours, flags), template
+        motion = self.move(history, neighbours, flags)
+        spread = (torch.maximum(motion[:, 2:].exp(), prior[:, 2:3]) ** 2 + prior[:, 3:] ** 2).sqrt()
+        return *find_peaks(response, prior[:, :2] + motion[:, :2], spread), motion, template
 
     def embed(self, target: Tensor) -> Tensor:
         template: Tensor = self.siamese(planes(target)).flatten(1)
         return template
 
     def respond(self, template: Tensor, cells: Tensor, memory: Tensor, flags: Tensor) -> Tensor:
+        """(n, 3, g, g), g = s/2 - 7, cells 2 px apart: the log odds that the object is here, and its offset in px."""
         fresh, remembered = flags[:, 0:1], flags[:, 1:2]
         latest = fresh * template + (1 - fresh) * memory
         lasting = remembered * memory + (1 - remembered) * template
-        shift, gate, bias = self.condition(torch.cat([latest, lasting, flags], 1))[:, :, None, None].chunk(3, 1)
-        difference = cells - ((latest + lasting)[:, :, None, None] / 2 + shift)
-        response: Tensor = self.match(self.unlike(difference.abs()) + self.gated(difference * (1 + gate)) + bias)
+        shift, gate, bias = self.condition(torch.cat([latest, lasting, flags], 1)).chunk(3, 1)
+        usual, gain, bias = (each[:, :, None, None] for each in ((latest + lasting) / 2 + shift, 1 + gate, bias))
+        difference = cells - usual
+        response: Tensor = self.match(self.unlike(difference.abs()) + self.gated(difference * gain) + bias)
         return response
 
     def move(self, history: Tensor, neighbours: Tensor, flags: Tensor) -> Tensor:
-        last = history[:, -1, :2]
-        own = self.lstm(history.transpose(0, 1) / 4)[0][-1]
+        last, state = history[:, -1, :2], None
+        for step in (history / 4).unbind(1):
+            own, _ = state = self.lstm(step, state)
         edges = torch.cat([neighbours, neighbours[:, :, 2:4] - last[:, None]], 2)
         around = (self.graph(edges) * neighbours[:, :, 4:5]).mean(1)
         change = self.predict(torch.cat([own, around, flags], 1))

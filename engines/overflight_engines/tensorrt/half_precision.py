@@ -6,12 +6,14 @@ from onnx import TensorProto, helper, numpy_helper
 
 from overflight_engines.interface import EngineError
 
+LAYERS = ("Conv", "Gemm", "MatMul")
+
 
 def to_half(graph_fp32: bytes) -> bytes:
-    """FP16 for everything computed from pixels, which is nearly all the work; inputs and outputs keep their types.
+    """FP16 from the first convolution to the last layer that it feeds, which is nearly all the work.
 
-    Whole numbers up to 2048 are exact in FP16, so raw pixels lose nothing. The follower's motion branch sees no
-    pixels and stays FP32: it costs little, and FP16 would round a long step by hundredths of a pixel.
+    Whole numbers up to 2048 are exact in FP16, so raw pixels lose nothing. Sampling coordinates, peak finding and the
+    follower's motion branch stay FP32: they cost little, and FP16 would round a long step by hundredths of a pixel.
     """
     model = onnx.shape_inference.infer_shapes(onnx.load_from_string(graph_fp32))
     graph = model.graph
@@ -19,7 +21,7 @@ def to_half(graph_fp32: bytes) -> bytes:
     types = {value.name: value.type.tensor_type.elem_type for value in (*graph.input, *graph.value_info, *graph.output)}
     types |= {name: tensor.data_type for name, tensor in weights.items()}
     floats = {name for name, kind in types.items() if kind == TensorProto.FLOAT}
-    from_pixels = {value.name for value in graph.input if types[value.name] == TensorProto.UINT8}
+    halved = _between_layers(graph, floats)
     nodes: list[onnx.NodeProto] = []
     halves: dict[str, str] = {}
 
@@ -28,28 +30,37 @@ def to_half(graph_fp32: bytes) -> bytes:
             halves[name] = f"{name}.fp16"
             if name in weights:
                 graph.initializer.append(_half_weights(weights[name], halves[name]))
-            elif name not in from_pixels:
+            elif name not in halved:
                 nodes.append(helper.make_node("Cast", [name], [halves[name]], to=TensorProto.FLOAT16))
         return halves[name]
 
+    wanted_full = {name for node in graph.node if halved.isdisjoint(node.output) for name in node.input}
+    wanted_full |= {output.name for output in graph.output}
     for node in graph.node:
-        if from_pixels.intersection(node.input):
-            from_pixels.update(floats.intersection(node.output))
+        restored = [name for name in node.output if name in halved and name in wanted_full]
+        if not halved.isdisjoint(node.output):
             data_inputs = 1 if node.op_type == "Resize" else len(node.input)  # its scales are FP32 by definition
             node.input[:] = [half_of(n) if n in floats and i < data_inputs else n for i, n in enumerate(node.input)]
             node.output[:] = [half_of(name) if name in floats else name for name in node.output]
-            for attribute in node.attribute:
-                if node.op_type == "Cast" and attribute.name == "to" and attribute.i == TensorProto.FLOAT:
-                    attribute.i = TensorProto.FLOAT16
-        nodes.append(node)
-    for output in graph.output:
-        if output.name in from_pixels:
-            nodes.append(helper.make_node("Cast", [halves[output.name]], [output.name], to=TensorProto.FLOAT))
+        nodes += [node, *(helper.make_node("Cast", [halves[name]], [name], to=TensorProto.FLOAT) for name in restored)]
 
     used = {name for node in nodes for name in node.input}
     kept = [tensor for tensor in graph.initializer if tensor.name in used]
     model.graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
     return bytes(model.SerializeToString())
+
+
+def _between_layers(graph: onnx.GraphProto, floats: set[str]) -> set[str]:
+    """The tensors that come from a convolution, and are or lead to a layer's output."""
+    after: set[str] = set()
+    for node in graph.node:
+        if node.op_type == "Conv" or not after.isdisjoint(node.input):
+            after |= floats.intersection(node.output)
+    before: set[str] = set()
+    for node in reversed(graph.node):
+        if node.op_type in LAYERS or not before.isdisjoint(node.output):
+            before |= floats.intersection([*node.input, *node.output])
+    return after & before
 
 
 def _half_weights(tensor: TensorProto, name: str) -> TensorProto:

@@ -6,12 +6,18 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from overflight_engines.check import verify
-from overflight_engines.interface import Engine, EngineError, Tensors
+from overflight_engines.interface import Engine, EngineError, Held, Tensors
 from overflight_engines.model import Model, onnx_path
 from overflight_engines.tensorrt.cache import cache_entry
+from overflight_engines.tensorrt.launch import Launch, Shape, require
 from overflight_engines.tensorrt.stream import Stream
+
+BATCH_RATIO = 4  # a batch is padded to the largest, or a quarter of it, and so on: each size is a CUDA graph
+MOST_LAUNCHES = 128  # only frames that keep changing size make more
+PIECE_PIXELS = 1 << 20
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +37,7 @@ class TensorRtEngine(Engine):
         if int(trt.__version__.split(".")[0]) < 10:
             raise EngineError(f"TensorRT {trt.__version__} is too old; install 10.3 or later")
         self._runtime = trt.Runtime(_logger(trt))
+        self._launches: dict[tuple[object, ...], Launch] = {}
         self.cache = cache_entry(model, network, trt.__version__, self._stream.gpu())
 
         if (plan := self.cache.read()) is not None:
@@ -51,36 +58,47 @@ class TensorRtEngine(Engine):
             log.warning("%s: %s, so the next start builds again; set XDG_CACHE_HOME", self.cache.path, error.strerror)
 
     def _load(self, plan: bytes, model: Model, network: str) -> None:
-        self._context: Any = None  # frees a refused engine's GPU memory, context before engine
-        self._engine = engine = self._runtime.deserialize_cuda_engine(plan)
-        _require(engine is not None, "load the engine")
-        self._context = engine.create_execution_context()
-        _require(self._context is not None, "reserve GPU memory for the engine")
-        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
-        self._outputs = [name for name in names if engine.get_tensor_mode(name) == self._trt.TensorIOMode.OUTPUT]
+        self._forget_launches()  # of a refused engine: contexts go before their engine
+        self._engine = self._runtime.deserialize_cuda_engine(plan)
+        require(self._engine is not None, "load the engine")
+        self._scratch = self._stream.reserve_on_device("scratch", max(1, self._engine.device_memory_size_v2))
         verify(self, model.folder, network)
 
-    def _run_batch(self, inputs: Tensors) -> Tensors:
-        context, stream = self._context, self._stream
+    def _upload(self, slot: str, frame: NDArray[np.int32]) -> int:
+        """Each piece crosses to the GPU while the next is copied into pinned memory."""
+        self._stream.wait()  # the slot's last frame may still be on its way
+        pinned, address = self._stream.reserve(slot, frame.shape, frame.dtype)
+        for start in range(0, len(frame), PIECE_PIXELS):
+            piece = slice(start, start + PIECE_PIXELS)
+            pinned[piece] = frame[piece]
+            self._stream.upload(pinned[piece], address + start * frame.itemsize)
+        return address
+
+    def _run_batch(self, inputs: Tensors, held: dict[str, Held]) -> Tensors:
+        stream, count = self._stream, len(next(iter(inputs.values())))
+        padded = self.max_batch
+        while padded // BATCH_RATIO >= count:
+            padded //= BATCH_RATIO
+        shapes: dict[str, Shape] = {name: (frame.length,) for name, frame in held.items()}
+        addresses = {name: frame.handle for name, frame in held.items()}
         for name, array in inputs.items():
-            _require(context.set_input_shape(name, array.shape), f"take {name} of shape {array.shape}")
-            pinned, address = stream.reserve(name, array.shape, array.dtype)
-            pinned[...] = array
-            stream.upload(pinned, address)
-            _require(context.set_tensor_address(name, address), f"bind {name}")
-        outputs = {
-            name: stream.reserve(name, tuple(context.get_tensor_shape(name)), np.float32) for name in self._outputs
-        }
-        for name, (_, address) in outputs.items():
-            _require(context.set_tensor_address(name, address), f"bind {name}")
-        _require(context.execute_async_v3(stream.handle), "run the engine")
+            shapes[name] = padded, *array.shape[1:]
+            pinned, addresses[name] = stream.reserve(name, shapes[name], array.dtype)
+            pinned[:count], pinned[count:] = array, array[0]
+            stream.upload(pinned, addresses[name])
+        key = *shapes.values(), *(frame.handle for frame in held.values())
+        if key not in self._launches:
+            if len(self._launches) == MOST_LAUNCHES:
+                self._forget_launches()
+            self._launches[key] = Launch(self._trt, self._engine, stream, self._scratch, shapes)
+        launch = self._launches[key]
+        outputs = {name: stream.reserve(name, shape, np.float32) for name, shape in launch.outputs.items()}
+        launch.start(addresses | {name: address for name, (_, address) in outputs.items()})
         for pinned, address in outputs.values():
-            stream.download(pinned, address)
+            stream.download(pinned[:count], address)
         stream.wait()
-        return {name: pinned for name, (pinned, _) in outputs.items()}
+        return {name: pinned[:count] for name, (pinned, _) in outputs.items()}
 
-
-def _require(succeeded: bool, action: str) -> None:
-    """TensorRT reports failure by returning False or None."""
-    if not succeeded:
-        raise EngineError(f"TensorRT could not {action}; its log above says why")
+    def _forget_launches(self) -> None:
+        while self._launches:
+            self._launches.popitem()[1].close()

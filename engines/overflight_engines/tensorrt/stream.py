@@ -3,6 +3,7 @@
 import ctypes
 import math
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from overflight_engines.interface import EngineError
 
 @dataclass(frozen=True)
 class Buffer:
-    host: int  # pinned, so that copies run at full speed and do not block
+    host: int | None  # pinned, so that copies run at full speed and do not block
     device: int
     capacity_bytes: int
 
@@ -37,15 +38,32 @@ class Stream:
     def reserve(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], int]:
         """The tensor's pinned array and device address. Both hold until the tensor is next reserved."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        if name in self._buffers and self._buffers[name].capacity_bytes < size:
-            _free(self._cudart, self._buffers.pop(name))
-        if name not in self._buffers:
-            capacity = 1 << (size - 1).bit_length()  # a growing crowd then reallocates a few times, not every frame
-            host, device = self._call("cudaMallocHost", capacity), self._call("cudaMalloc", capacity)
-            self._buffers[name] = Buffer(int(host), int(device), capacity)
-        buffer = self._buffers[name]
+        # Rounded up, so that a growing crowd reallocates a few times, not every frame.
+        buffer = self._buffer(name, 1 << (size - 1).bit_length(), pinned=True)
+        assert buffer.host is not None
         memory = memoryview((ctypes.c_byte * size).from_address(buffer.host))
         return np.frombuffer(memory, dtype).reshape(shape), buffer.device
+
+    def reserve_on_device(self, name: str, size: int) -> int:
+        return self._buffer(name, size, pinned=False).device
+
+    def record(self, work: Callable[[], None]) -> Any:
+        """What `work` would queue, as a CUDA graph to `replay`. None of it is done now."""
+        mode = self._cudart.cudaStreamCaptureMode.cudaStreamCaptureModeThreadLocal
+        self._call("cudaStreamBeginCapture", self._stream, mode)
+        try:
+            work()
+        finally:
+            recording = self._call("cudaStreamEndCapture", self._stream)
+        graph = self._call("cudaGraphInstantiate", recording, 0)
+        self._call("cudaGraphDestroy", recording)
+        return graph
+
+    def replay(self, graph: Any) -> None:
+        self._call("cudaGraphLaunch", graph, self._stream)
+
+    def discard(self, graph: Any) -> None:
+        self._call("cudaGraphExecDestroy", graph)
 
     def upload(self, array: NDArray[Any], address: int) -> None:
         self._copy(address, array.ctypes.data, array.nbytes, self._cudart.cudaMemcpyKind.cudaMemcpyHostToDevice)
@@ -55,6 +73,14 @@ class Stream:
 
     def wait(self) -> None:
         self._call("cudaStreamSynchronize", self._stream)
+
+    def _buffer(self, name: str, size: int, pinned: bool) -> Buffer:
+        if name in self._buffers and self._buffers[name].capacity_bytes < size:
+            _free(self._cudart, self._buffers.pop(name))
+        if name not in self._buffers:
+            host = int(self._call("cudaMallocHost", size)) if pinned else None
+            self._buffers[name] = Buffer(host, int(self._call("cudaMalloc", size)), size)
+        return self._buffers[name]
 
     def _copy(self, destination: int, source: int, size: int, direction: Any) -> None:
         self._call("cudaMemcpyAsync", destination, source, size, direction, self._stream)
@@ -70,7 +96,8 @@ class Stream:
 
 
 def _free(cudart: Any, buffer: Buffer) -> None:
-    cudart.cudaFreeHost(buffer.host)
+    if buffer.host is not None:
+        cudart.cudaFreeHost(buffer.host)
     cudart.cudaFree(buffer.device)
 
 

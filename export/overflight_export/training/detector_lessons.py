@@ -110,7 +110,8 @@ def losses(network: nn.Module, batch: list[Tensor]) -> dict[str, Tensor]:
     pixels, *targets = batch
     result = {}
     for name, output, target in zip(("pedestrian", "vehicle"), network(pixels), targets, strict=True):
-        logit, heat, sure = output[:, 0].float(), target[:, 0], target[:, 1]
+        output = output.permute(0, 3, 1, 2).float()
+        logit, heat, sure = output[:, 0], target[:, 0], target[:, 1]
         chance, own = logit.sigmoid(), heat == 1
         # Where the class may well be present, a confident find is more likely an unlabelled object than a mistake.
         sure = sure * ((sure > 0.6) | (chance.detach() < 0.55))
@@ -119,7 +120,7 @@ def losses(network: nn.Module, batch: list[Tensor]) -> dict[str, Tensor]:
         count = own.sum() + 8
         result[f"{name} heat"] = torch.where(own, missed, false).sum() / count
         weight = heat * (heat > 0.25)
-        error = (output[:, 1:].float() - target[:, 2:]).abs()
+        error = (output[:, 1:] - target[:, 2:]).abs()
         emphasis = error.new_tensor([1, 1, 2, 2, 0.5, 0.5][: error.shape[1]])[:, None, None]
         result[f"{name} place"] = 0.7 * ((error * emphasis).sum(1) * weight).sum() / (weight.sum() + 8)
     return result

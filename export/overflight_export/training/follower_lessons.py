@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from overflight.arrays import Array
 from overflight.classes import PEDESTRIAN, VEHICLE
 from overflight.config import ClassTable
-from overflight.following import CELL_PX, HISTORY, PRIOR_CELLS, TARGET_PX, cell_offsets, describe_neighbours
+from overflight.following import CELL_PX, HISTORY, PRIOR_CELLS, TARGET_PX, describe_neighbours
 from overflight.patches import crop
 from overflight_engines.networks.follower import AerialMPTNet
 from overflight_engines.networks.layers import planes
@@ -71,12 +71,19 @@ def _examples(shot: Shot, rng: np.random.Generator, kind: int, radius_px: float)
     return *patches, *(each.astype(np.float32) for each in numbers)
 
 
+def _cell_offsets() -> Array:
+    """(cells, 2): where each cell of the response lies, from the middle of the search patch."""
+    reach = (SEARCH_PX - TARGET_PX) // 2
+    along = np.arange(-reach, reach + 1, CELL_PX, dtype=np.float32)
+    return np.stack(np.meshgrid(along, along), -1).reshape(-1, 2)
+
+
 def losses(network: nn.Module, batch: list[Tensor]) -> dict[str, Tensor]:
     assert isinstance(network, AerialMPTNet)
     early, target, search, flags, history, neighbours, truth, step = batch
     memory, template = network.embed(torch.cat([early, target])).chunk(2)
     response = network.respond(template, network.siamese(planes(search)), memory, flags).float().flatten(2)
-    offsets = truth[:, :, None] - truth.new_tensor(cell_offsets(SEARCH_PX)).T
+    offsets = truth[:, :, None] - truth.new_tensor(_cell_offsets()).T
     share = (1 - offsets.abs() / CELL_PX).clamp(min=0).prod(1)  # bilinear; what falls outside goes to "not here"
     # Against a fixed "not here" and a fixed prior a cell, the logits become likelihood ratios at any search size.
     logits = torch.cat([response[:, 0] - np.log(PRIOR_CELLS), truth.new_zeros(len(truth), 1)], 1)
