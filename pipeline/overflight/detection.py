@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from overflight.arrays import Array, Homography, Points
 from overflight.classes import NAMES
@@ -13,6 +12,7 @@ from overflight.columns import Columns
 from overflight.config import Config, Traits
 from overflight.geometry import angle, direction, jacobian, squared, transform, turn
 from overflight.labels import Labels, read_labels
+from overflight.nearness import Nearness
 from overflight.residence import windows
 from overflight.views import View
 from overflight_engines.engine import Engine, open_engine
@@ -129,7 +129,7 @@ def _without_doubles(found: Detections) -> Detections:
         return found
     found = found.take(np.argsort(-found.score, kind="stable"))
     reach_m = np.hypot(*found.size_m.max(0)) / 2
-    strong, weak = KDTree(found.xy_m, balanced_tree=False).query_pairs(reach_m, output_type="ndarray").T
+    strong, weak = Nearness(found.xy_m).pairs(reach_m).T
     offset = ((found.xy_m[weak] - found.xy_m[strong]) @ [1, 1j]) * np.exp(-1j * found.axis_rad[strong])
     inside = (np.abs(np.c_[offset.real, offset.imag]) < found.size_m[strong] / 2).all(1)
     return found.take(np.bincount(weak[inside], minlength=len(found)) == 0)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from overflight.arrays import Array, Points
 from overflight.classes import VEHICLE
 from overflight.columns import Columns
 from overflight.config import Config, Traits
 from overflight.geometry import jacobian, squared, transform, turn
+from overflight.nearness import Nearness
 from overflight.patches import crop, cut
 from overflight.residence import Residence, sizes, windows
 from overflight.tracking.motion import STEP_DOUBT, predicted_variance
@@ -123,7 +123,7 @@ def open_follower(config: Config) -> Follower:
 def describe_neighbours(places_px: Points, last_step: Array, radius_px: float) -> Array:
     """The graph network's input. `last_step` is (n, 3) as in the history; only tracks that have one are neighbours."""
     known = np.flatnonzero(last_step[:, 2])
-    nearest = KDTree(places_px[known], balanced_tree=False).query(places_px, NEIGHBOURS + 1, 0, 2, radius_px)[1]
+    nearest = Nearness(places_px[known]).nearest(places_px, NEIGHBOURS + 1, radius_px)[1]
     nearest = np.where(last_step[:, 2:] > 0, nearest[:, 1:], nearest[:, :-1])  # not itself
     table = np.zeros((len(known) + 1, 5), np.float32)
     table[:-1] = np.c_[places_px[known] / radius_px, last_step[known]]

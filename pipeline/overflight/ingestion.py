@@ -99,6 +99,9 @@ class Ingestor:
             )
         if self._scale == 1:
             return image
+        # Exact halvings are several times quicker. The last step stays long, as a short one would blur.
+        while len(image) >= 3 * height and len(image) % 2 == image.shape[1] % 2 == 0:
+            image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if self._scale < 1 else cv2.INTER_CUBIC)
 
     def _place(self, landmarks: Landmarks, size: tuple[int, int]) -> tuple[Homography, Array | None]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from overflight.arrays import Array, Points
 from overflight.columns import Columns
@@ -11,6 +10,7 @@ from overflight.config import Traits
 from overflight.detection import Detections
 from overflight.following import PRIOR_CELLS, Responses
 from overflight.geometry import squared
+from overflight.nearness import Nearness
 from overflight.tracking.motion import STEP_DOUBT, predicted_variance
 from overflight.tracking.state import Tracks
 
@@ -30,13 +30,13 @@ class Pairings(Columns):
 def list_pairings(
     tracks: Tracks, responses: Responses | None, found: Detections, step_s: float, time_assumed: bool, traits: Traits
 ) -> Pairings:
-    tree = KDTree(found.xy_m, balanced_tree=False)
+    tree = Nearness(found.xy_m)
     step_m = tracks.velocity_m_s * step_s
     variance = predicted_variance(tracks.covariance, tracks.velocity_m_s, step_s, traits)
     gate_m = np.sqrt(traits.gate_sigmas**2 * variance + time_assumed * (3 * STEP_DOUBT) ** 2 * squared(step_m))
     # The doubled gate is for the heavy tail of the motion density.
     gate_m = 2 * gate_m if responses is None else gate_m
-    distance, nearest = tree.query(tracks.xy_m + step_m - tracks.offset_m, NEAREST, 0, 2, gate_m.max(initial=0))
+    distance, nearest = tree.nearest(tracks.xy_m + step_m - tracks.offset_m, NEAREST, gate_m.max(initial=0))
     near = distance < gate_m[:, None]
     area = np.log(PRIOR_CELLS * (CELL_M * traits.reduction) ** 2) + traits.pairing_bias
     parts = []
@@ -47,7 +47,7 @@ def list_pairings(
             responses.xy_m[row, rank],
             responses.looks[row, rank],
         )
-        site = tree.query(peak_m - tracks.offset_m[track], 1, 0, 2, traits.same_object_m)[1]
+        site = tree.nearest(peak_m - tracks.offset_m[track], 1, traits.same_object_m)[1]
         detected = site < len(found)
         evidence = traits.looks_weight * looks + area
         evidence[detected] += traits.score_weight * found.score[site[detected]]
@@ -72,7 +72,7 @@ def _rows_equal(track: Array, nearest: Array, site: Array) -> tuple[Array, Array
 def _group(peaks_m: Points, looks: Array, radius_m: float) -> Array:
     """Several tracks see the same undetected object: each peak takes the row of the strongest near it."""
     order = np.argsort(-looks, kind="stable")
-    pairs = KDTree(peaks_m[order], balanced_tree=False).query_pairs(radius_m, output_type="ndarray")
+    pairs = Nearness(peaks_m[order]).pairs(radius_m)
     leader = np.arange(len(order))
     np.minimum.at(leader, pairs[:, 1], pairs[:, 0])
     groups = np.empty_like(leader)

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from overflight.arrays import Array
 from overflight.config import Traits
 from overflight.detection import Detections
 from overflight.following import NEIGHBOURS, Responses
 from overflight.geometry import direction, squared
+from overflight.nearness import Nearness
 from overflight.tracking.assignment import assign, believe
 from overflight.tracking.motion import correct, log_density, predict_covariance, predicted_variance
 from overflight.tracking.pairings import Pairings
@@ -68,13 +68,15 @@ def _company(
     order = np.lexsort((-belief, track))
     rank = np.arange(len(order)) - np.searchsorted(track[order], track[order])
     kept = order[rank < 3]
-    steps_m, weights = np.zeros((len(tracks) + 1, 3, 2)), np.zeros((len(tracks) + 1, 3))
-    steps_m[track[kept], rank[rank < 3]], weights[track[kept], rank[rank < 3]] = moved_m[kept], belief[kept]
+    # Pairings go last in memory, since numpy is quick only along a long inner axis.
+    likeliest = np.zeros((3, 3, len(tracks) + 1), np.float32)
+    likeliest[:, rank[rank < 3], track[kept]] = np.c_[moved_m[kept], belief[kept]].T
     asking, row = np.unique(track[new], return_inverse=True)
-    tree = KDTree(tracks.xy_m, balanced_tree=False)
-    others = tree.query(tracks.xy_m[asking], NEIGHBOURS + 1, 0, 2, traits.neighbour_radius_m)[1][row, 1:]
-    density = np.exp(-squared(steps_m[others] - moved_m[new, None, None]) / (2 * variance)) / (2 * np.pi * variance)
-    company: Array = (density * weights[others]).sum((1, 2)) / (weights[others].sum((1, 2)) + 1)
+    tree = Nearness(tracks.xy_m)
+    others = tree.nearest(tracks.xy_m[asking], NEIGHBOURS + 1, traits.neighbour_radius_m)[1][row, 1:]
+    (dx_m, dy_m, weights), (x_m, y_m) = likeliest.take(others.T, 2), moved_m[new].T.astype(np.float32, order="C")
+    closeness = np.exp(np.maximum(((dx_m - x_m) ** 2 + (dy_m - y_m) ** 2) / np.float32(-2 * variance), -60))
+    company: Array = (closeness * weights).sum((0, 1)) / (weights.sum((0, 1)) + 1) / (2 * np.pi * variance)
     return company
 
 
@@ -131,7 +133,7 @@ def renew(tracks: Tracks, claimed: Array, found: Detections, traits: Traits) -> 
 
 def plant(seeds: Detections, ids: Array, found: Detections, traits: Traits) -> Tracks:
     """Tracks at the user's seeds. Each keeps to the spot marked, which is seldom just where the detector points."""
-    nearest = KDTree(found.xy_m).query(seeds.xy_m, 1, 0, 2, traits.same_object_m)[1]
+    nearest = Nearness(found.xy_m).nearest(seeds.xy_m, 1, traits.same_object_m)[1]
     detected = nearest < len(found)
     offset_m = np.zeros((len(seeds), 2))
     offset_m[detected] = traits.seed_offset * (seeds.xy_m[detected] - found.xy_m[nearest[detected]])
