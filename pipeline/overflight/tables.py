@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from statistics import median_high
@@ -29,13 +29,27 @@ _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")  # but not a spreadsheet's #N/A or
 
 
 @dataclass(frozen=True)
+class _PlainRows:
+    """Lines that need no tidying, split only on demand: a million rows of cells would take a gigabyte."""
+
+    lines: list[str]
+    delimiter: str
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, row: int) -> Row:
+        return tuple(self.lines[row].split(self.delimiter))
+
+
+@dataclass(frozen=True)
 class Table:
     """Rows of equal length. A column is given by its position or by its lower-case name."""
 
     path: Path
     header: Row | None
-    rows: list[Row]
-    lines: list[int]  # of each row in the file, from 1
+    rows: list[Row] | _PlainRows
+    lines: Sequence[int]  # of each row in the file, from 1
     decimal_comma: bool = False
 
     @property
@@ -43,30 +57,36 @@ class Table:
         return len(self.header or (self.rows[0] if self.rows else ()))
 
     def error(self, row: SupportsIndex, problem: str) -> InputError:
-        return InputError(f"{self.path}, line {self.lines[row]}: {problem}")
+        return InputError(f"{self.path}, line {self.lines[int(row)]}: {problem}")
 
     def texts(self, column: int | str) -> list[str]:
-        if isinstance(column, str):
-            names = self.header or ()
-            if names.count(column) != 1:
-                raise InputError(
-                    f"{self.path}: {names.count(column)} columns are headed {column!r}; exactly one must be"
-                )
-            column = names.index(column)
-        return [row[column] for row in self.rows]
+        index = self._index(column)
+        if isinstance(self.rows, _PlainRows):
+            return [line.split(self.rows.delimiter, index + 1)[index] for line in self.rows.lines]
+        return [row[index] for row in self.rows]
 
     def numbers(self, column: int | str, default: float | None = None) -> Array:
         """The column as finite float64. An empty cell is `default`, or an error if there is none."""
-        cells = self.texts(column)
+        index, rows = self._index(column), self.rows
         if not self.decimal_comma:
             try:
-                values = np.array(cells, dtype=np.float64)
+                if isinstance(rows, _PlainRows):
+                    values = np.loadtxt(rows.lines, delimiter=rows.delimiter, usecols=index)
+                else:
+                    values = np.array(self.texts(index), dtype=np.float64)
                 if np.isfinite(values).all():
                     return values
             except ValueError:
                 pass  # Cell by cell is slower, but knows decimal commas and names the line.
         name = repr(column) if isinstance(column, str) else str(column + 1)
-        return np.array([self._number(cell, row, name, default) for row, cell in enumerate(cells)], dtype=np.float64)
+        cells = enumerate(self.texts(index))
+        return np.array([self._number(cell, row, name, default) for row, cell in cells], dtype=np.float64)
+
+    def _index(self, column: int | str) -> int:
+        names = self.header or ()
+        if isinstance(column, str) and names.count(column) != 1:
+            raise InputError(f"{self.path}: {names.count(column)} columns are headed {column!r}; exactly one must be")
+        return names.index(column) if isinstance(column, str) else column
 
     def _number(self, cell: str, row: int, name: str, default: float | None) -> float:
         if not cell and default is not None:
@@ -107,6 +127,25 @@ def read_table(path: Path) -> Table:
 def parse_table(path: Path, text: str) -> Table:
     lines = [*text.split("\n"), ""]
     delimiter = _find_delimiter(path, lines)
+    if len(lines) > 2 * _SAMPLE_ROWS and delimiter != " " and '"' not in text:
+        top = _tidy(path, [*lines[:_SAMPLE_ROWS], ""], delimiter)
+        body = lines[top.lines[0] - 1 : text.rstrip("\n").count("\n") + 1] if top.rows else []
+        if len(body) > _SAMPLE_ROWS and _is_plain(body, delimiter, top.width):
+            return replace(top, rows=_PlainRows(body, delimiter), lines=range(top.lines[0], top.lines[0] + len(body)))
+    return _tidy(path, lines, delimiter)
+
+
+def _is_plain(lines: list[str], delimiter: str, width: int) -> bool:
+    """Each has `width` cells, not all empty, and no comment or padding."""
+    text = "".join(lines)
+    return (
+        text.isascii()
+        and not any(mark in text for mark in "# \t" if mark != delimiter)
+        and all(line.count(delimiter) == width - 1 < len(line) for line in lines)
+    )
+
+
+def _tidy(path: Path, lines: list[str], delimiter: str) -> Table:
     numbers, rows = [], []
     for number, row in _split(path, lines, delimiter):
         numbers.append(number)

@@ -189,3 +189,13 @@ def test_one_class_is_picked_out_of_a_file_that_mixes_both(saved):
     path = saved("1,1,10,20,4,4,0.5,-1,-1,-1\n1,2,50,20,40,16,0.5,-1,-1,-1\n")
     assert read_labels(path, 0.11, ["vehicle"]).id.tolist() == [2]
     assert read_labels(path, 0.11, ["pedestrian"]).id.tolist() == [1]
+
+
+@pytest.mark.parametrize("extra", ["", "# a comment\n", ",,,,,,\n", "\n"])
+def test_a_long_table_reads_as_a_short_one_does(saved, extra):
+    rows = [f"{1 + n // 10},{n % 10},car,{n}.5,2,30,{'' if n == 900 else 16}\n" for n in range(1000)]
+    head = "Flight 3\nframe,id,class,u,v,w,h\n" + "".join(rows[:700]) + extra
+    labels = read_labels(saved(head + "".join(rows[700:900])))
+    assert labels.uv_px[:, 0].tolist() == [n + 0.5 for n in range(900)] and labels.kind.all()
+    with pytest.raises(InputError, match=f"line {903 + bool(extra)}: column 'h' is empty"):
+        read_labels(saved(head + "".join(rows[700:])))
