@@ -41,7 +41,7 @@ class _WideStem(nn.Module):
         assert stem.bias is not None
         # Within three cells of four pixels, the two outputs start at pixels 3 and 5.
         weight = torch.cat([functional.pad(stem.weight, (start, 8 - start)) for start in (3, 5)])
-        self.weight = nn.Parameter(weight.unflatten(3, (3, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2))
+        self.weight = nn.Parameter(torch.unflatten(weight, 3, (3, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2))
         self.bias = nn.Parameter(stem.bias.repeat(2))
 
     def forward(self, planes: Tensor) -> Tensor:

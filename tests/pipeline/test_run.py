@@ -127,8 +127,10 @@ def test_detections_alone_are_tracked(run, flight, tmp_path):
     assert sum(row["frame"] == "1" for row in rows(tmp_path)) == len(read_labels(flight / "truth.csv").at(1))
 
 
-def test_a_camera_faster_than_the_machine_loses_frames_but_not_the_newest(run, flight, tmp_path):
-    run(flight, "--gsd", 0.11, "--fps", 5000, "--pace", "realtime")
+def test_a_camera_faster_than_the_machine_loses_frames_but_not_the_newest(run, flight, endpoint, tmp_path):
+    with Subscriber(endpoint, "health") as subscriber:
+        run(flight, "--gsd", 0.11, "--fps", 5000, "--pace", "realtime")
+        assert not [message["keeping_up"] for message in subscriber][-1]
     report = summary(tmp_path)
     assert report["frames_dropped"] > 0 and report["frames_dropped"] + report["frames_tracked"] == 10
     assert rows(tmp_path)[-1]["frame"] == "10"

@@ -49,6 +49,20 @@ def test_tracks_a_simulated_flight_at_any_resolution(frames, truth, zoom):
     assert idf1(truth, snapshots, PEDESTRIAN, zoom) > 0.8 and idf1(truth, snapshots, VEHICLE, zoom) > 0.75
 
 
+def test_ids_survive_when_two_frames_in_three_are_skipped(frames):
+    tracker = Tracker(gsd_m=0.11)
+    kept = [frame for frame in frames if frame.number in (1, 2, 3, 6, 9)]
+    seen = [tracker.update(frame.image, frame.time_s).tracks for frame in kept]
+
+    def ids_by_object(index):
+        distance, row = KDTree(np.c_[seen[index].u, seen[index].v]).query(kept[index].truth.uv_px)
+        return dict(zip(kept[index].truth.id[distance < 4], seen[index].id[row[distance < 4]], strict=True))
+
+    before, after = ids_by_object(2), ids_by_object(4)
+    same = [before[each] == after[each] for each in before.keys() & after.keys()]
+    assert len(same) > 40 and np.mean(same) > 0.75
+
+
 def test_speeds_are_over_the_ground_not_the_picture(frames):
     tracker = Tracker(gsd_m=0.11)
     tracks = [tracker.update(frame.image, frame.time_s) for frame in frames][-1].tracks
