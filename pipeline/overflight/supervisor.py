@@ -73,14 +73,14 @@ def _fail(post: Post, stage: str, error: Exception) -> NoReturn:
 
 @contextmanager
 def _running(name: str, job: Job, fds: list[int]) -> Iterator[subprocess.Popen[str]]:
-    # In a group of its own a stage never sees the terminal's Ctrl-C. BLAS threads would spin on the shared cores.
+    # In a group of its own a stage never sees the terminal's Ctrl-C. Idle threads must not spin on shared cores.
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "overflight.stages", name, *map(str, fds)],
         stdin=subprocess.PIPE,
         text=True,
         pass_fds=fds,
         start_new_session=True,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"},
     ) as process:
         try:
             fields = job.source, job.out, job.overwrite, job.config.model_dump()
