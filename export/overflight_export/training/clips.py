@@ -11,12 +11,14 @@ from overflight.arrays import Array, Image
 from overflight.classes import NAMES, VEHICLE
 from overflight.geometry import transform
 from overflight.ingestion import Ingestor
-from overflight.labels import read_labels
+from overflight.labels import Labels, read_labels
 from overflight.sources.folder import list_images
 from overflight.sources.images import read_image
 from overflight_engines.errors import InputError
 from overflight_export.training.headings import turned_box
 from overflight_export.training.recipe import Data, Recipe
+
+_NO_LABELS = Labels(*np.zeros((3, 0), int), *np.zeros((2, 0, 2)), np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,9 @@ def _emptiness(data: Data) -> tuple[float, float]:
 def _sequence(folder: Path, data: Data) -> Clip:
     images = [read_image(path) for path in list_images(folder)]
     label_files = sorted(folder.glob("*gt*.txt"))
-    if len(label_files) != 1 or data.labelled is None:
-        raise InputError(f"{folder}: a sequence needs one *gt*.txt file, and `labelled` in the recipe")
-    labels = read_labels(label_files[0], data.gsd_m, [data.labelled])
+    if len(label_files) != (data.labelled is not None):
+        raise InputError(f"{folder}: a sequence needs one *gt*.txt file and `labelled` in the recipe, or neither")
+    labels = read_labels(label_files[0], data.gsd_m, [data.labelled]) if data.labelled else _NO_LABELS
     ingestor = Ingestor(data.gsd_m, data.gsd_m)
     to_ground = np.array([ingestor.ingest(image, at, at, True).source_to_ground for at, image in enumerate(images)])
     boxes = np.zeros((len(labels.id), 3))

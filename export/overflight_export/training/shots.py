@@ -15,6 +15,7 @@ from overflight_export.training.clips import Clip
 from overflight_export.training.optics import photograph
 from overflight_export.training.pasting import Cutout, cut_out_vehicles, drive, paste_vehicles
 from overflight_export.training.people import draw_people, draw_stains, walk
+from overflight_export.training.restless import flood, sway
 
 MOMENTS = 7  # five steps of history, then the step to follow
 
@@ -80,8 +81,15 @@ class Studio:
             hidden = rng.random(len(walkers)) < (0.04 if subject == PEDESTRIAN else 0)
             draw_people(rng, images, moments, walkers, hidden, paths[clip.kind == PEDESTRIAN])
             objects.append((np.full(len(walkers), PEDESTRIAN), walkers, np.zeros((len(walkers), 3)), hidden))
-        columns = map(np.concatenate, zip(*objects, strict=True))
-        return Shot(photograph(rng, images, valid, reduction), valid[-1], clip.empty, durations, *columns)
+        kind, paths, box, hidden = map(np.concatenate, zip(*objects, strict=True))
+        if subject is None and rng.random() < 0.2:
+            sway(rng, images[0])
+        if subject is None and clip.empty[PEDESTRIAN] > 0.6 and rng.random() < 0.17:
+            u, v = np.clip(np.nan_to_num(paths[:, -1]), 0, side - 1).astype(int).T
+            paths[flood(rng, images)[v, u] > 0.5] = np.nan
+        return Shot(
+            photograph(rng, images, valid, reduction), valid[-1], clip.empty, durations, kind, paths, box, hidden
+        )
 
     def _pick_frames(self, clip: Clip, clock: Array) -> tuple[Array, Array]:
         """Frame indices for the moments (some may lie outside the clip), and the time between them."""
