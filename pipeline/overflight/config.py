@@ -47,6 +47,7 @@ class Traits(Settings):
     keep_score: Share  # ...and until it falls below this
     score_gain: Share  # weight of the newest frame in the running score
     still_doubt: Share  # taken off the score of a track that has never left its place, as clutter never does
+    newcomer_doubt: Share  # more score needed at first sight, after the first frame: a glint is seen only once
     whole_share: Share  # how much of an oriented object's length must be in view for it to be published
     show_predicted_s: NonNegativeFloat  # an unseen track is published for this long
     coast_s: PositiveFloat  # and is looked for this long
@@ -80,6 +81,7 @@ PEDESTRIAN_TRAITS = Traits(
     keep_score=0.29,
     score_gain=0.3,
     still_doubt=0.12,
+    newcomer_doubt=0.15,
     whole_share=0,
     show_predicted_s=0.6,
     coast_s=1.7,
@@ -112,6 +114,7 @@ VEHICLE_TRAITS = Traits(
     keep_score=0.45,
     score_gain=0.3,
     still_doubt=0.06,
+    newcomer_doubt=0.15,
     whole_share=0.85,
     show_predicted_s=0.6,
     coast_s=3.2,

@@ -14,6 +14,7 @@ from overflight.geometry import direction
 from overflight.labels import NO_ID, Labels, read_labels
 from overflight.snapshots import Snapshot
 from overflight.tracking.description import describe_tracks
+from overflight.tracking.jolt import Jolts
 from overflight.tracking.pace import Pace, step_evidence
 from overflight.tracking.pairings import list_pairings
 from overflight.tracking.population import advance, choose, plant, renew, take_advice
@@ -35,7 +36,7 @@ class Associator:
         self._seeds = None if seeds is None else seeds.first_of_each_id()
         nothing = Detections(np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0), np.zeros(0))
         self._tracks = [start_tracks(nothing, traits) for traits in self._traits]
-        self._pace = Pace()
+        self._pace, self._jolts = Pace(), Jolts()
         self._totals = {NAMES[kind]: 0 for kind in self._kinds}
 
     def queries(self) -> list[Queries]:
@@ -53,6 +54,7 @@ class Associator:
                 tracks = renew(tracks, claimed[index], found, traits)
                 visible = _in_view(tracks, view, traits) & (tracks.unseen_s <= traits.show_predicted_s)
                 needed = np.where(tracks.id == UNCONFIRMED, traits.confirm_score, traits.keep_score)
+                needed += traits.newcomer_doubt * (tracks.frames == 1) * (step_s > 0)
                 visible &= tracks.confidence(traits) >= needed
                 tracks = self._name(tracks, visible, kind)
             else:
@@ -75,6 +77,8 @@ class Associator:
         self, view: View, detections: list[Detections], responses: list[Responses] | None, step_s: float
     ) -> tuple[float, list[Array]]:
         """Moves every track into this frame. Returns the time step that it used, and the detections taken."""
+        if view.pixels is None:
+            self._tracks = self._jolts.remove(self._tracks, detections, step_s)
         pairings, evidence = [], []
         for index, traits in enumerate(self._traits):
             answers = None if responses is None else responses[index]
