@@ -133,7 +133,7 @@ def test_detections_alone_keep_their_ids_when_the_camera_jolts(tmp_path):
     rng = np.random.default_rng(0)
     start_px = np.indices((12, 12)).reshape(2, -1).T * 14 + rng.uniform(0, 6, (144, 2))
     jolts_px = rng.normal(0, 4, (12, 1, 2)) * (np.arange(12) > 2)[:, None, None]
-    paths_px = start_px + np.arange(12)[:, None, None] * ([4, 0] + rng.normal(0, 0.2, (144, 2))) + jolts_px
+    paths_px = start_px + np.arange(12)[:, None, None] * rng.normal([4, 0], 0.2, (144, 2)) + jolts_px
     (tmp_path / "t.txt").write_text("\n".join(str(n / 2) for n in range(12)))
     detections = write_paths(tmp_path / "d.csv", paths_px)
     snapshots = list(Tracker(gsd_m=0.1, times=tmp_path / "t.txt", detections=detections).track())
