@@ -56,9 +56,14 @@ def _open(model: Model, network: str, engine: str, threads: int | None) -> Engin
         if engine == "tensorrt":
             return TensorRtEngine(model, network)  # verifies itself, before it caches a build
         if engine == "torch":
+            import torch
+
+            from overflight_engines.torch_cuda import TorchCudaEngine
             from overflight_engines.torch_engine import TorchEngine
 
-            opened = TorchEngine(model, network, threads)
+            opened = (
+                TorchCudaEngine(model, network) if torch.cuda.is_available() else TorchEngine(model, network, threads)
+            )
         else:
             opened = OnnxEngine(model, network, engine, threads)
         verify(opened, model.folder, network)

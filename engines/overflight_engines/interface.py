@@ -15,6 +15,8 @@ Tensors = dict[str, NDArray[Any]]  # by the names in the networks' docstrings, b
 
 # About one detector tile or 200 follower rows: any more and the layers' outputs fall out of a CPU's cache.
 CPU_BATCH_BYTES = 1 << 20
+BATCH_RATIO = 4
+MOST_GRAPHS = 128  # CUDA graphs an engine keeps; only frames that keep changing size make more
 
 
 class EngineError(Exception):
@@ -66,6 +68,13 @@ class Engine(ABC):
                     outputs[name] = np.empty((count, *part.shape[1:]), np.float32)
                 outputs[name][rows] = part
         return outputs
+
+    def padded(self, count: int) -> int:
+        """The largest batch, or a quarter of it, and so on: on a GPU each size is a CUDA graph."""
+        size = self.max_batch
+        while size // BATCH_RATIO >= count:
+            size //= BATCH_RATIO
+        return size
 
     @abstractmethod
     def _upload(self, slot: str, frame: NDArray[np.int32]) -> Any:

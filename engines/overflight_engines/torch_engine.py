@@ -1,4 +1,4 @@
-"""PyTorch, on CUDA if there is a device and otherwise on the CPU: the reference for the exported graphs."""
+"""PyTorch on the CPU: the reference for the exported graphs."""
 
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,13 @@ def load_network(folder: Path, network: str) -> torch.nn.Module:
         name = network.removesuffix(ON_DEVICE)
         return DEVICE_FORMS[name](load_network(folder, name)).eval()
     path = weights_path(folder, network)
-    module = NETWORKS[network]()
     mend = "write it with `overflight-export train`"
     try:
-        module.load_state_dict(load_file(path))
+        module = NETWORKS[network](weights := load_file(path))
+        module.load_state_dict(weights)
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path}: missing or damaged; {mend}") from error
-    except RuntimeError as error:
+    except (KeyError, RuntimeError) as error:
         raise InputError(f"{path}: these weights do not fit this version's {network}; {mend}") from error
     if not all(tensor.isfinite().all() for tensor in module.state_dict().values()):
         raise InputError(f"{path}: holds NaN or infinity, so training diverged; {mend}")
@@ -37,22 +37,23 @@ def output_names(module: torch.nn.Module) -> list[str]:
     return list(vars(type(module))["outputs"])
 
 
+def as_tensor(array: NDArray[Any]) -> torch.Tensor:
+    # from_numpy would warn of a read-only array, as those from a message are.
+    return torch.from_numpy(array if array.flags.writeable else array.copy())
+
+
 class TorchEngine(Engine):
     def __init__(self, model: Model, network: str, threads: int | None = None) -> None:
-        super().__init__("torch", model.profiles[network], on_gpu=torch.cuda.is_available())
+        super().__init__("torch", model.profiles[network], on_gpu=False)
         if threads:
             torch.set_num_threads(threads)
-        if self.on_gpu:
-            torch.backends.cudnn.allow_tf32 = False  # as coarse as FP16, and on by default
-        self._device = torch.device("cuda" if self.on_gpu else "cpu")
-        self._module = load_network(model.folder, network).to(self._device)
+        self._module = load_network(model.folder, network)
 
     def _upload(self, slot: str, frame: NDArray[Any]) -> torch.Tensor:
-        # from_numpy would warn of a read-only array, as those from a message are.
-        return torch.as_tensor(frame if frame.flags.writeable else frame.copy(), device=self._device)
+        return as_tensor(frame)
 
     def _run_batch(self, inputs: Tensors, held: dict[str, Held]) -> Tensors:
-        tensors = {name: self._upload(name, array) for name, array in inputs.items()}
+        tensors = {name: as_tensor(array) for name, array in inputs.items()}
         with torch.inference_mode():
             outputs = self._module(**tensors, **{name: frame.handle for name, frame in held.items()})
-        return {name: tensor.cpu().numpy() for name, tensor in zip(output_names(self._module), outputs, strict=True)}
+        return {name: tensor.numpy() for name, tensor in zip(output_names(self._module), outputs, strict=True)}

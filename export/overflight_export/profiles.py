@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-from overflight.ingestion import MAX_WORKING_PIXELS
+from overflight.ingestion import MAX_WORKING_PIXELS, MAX_WORKING_SIDE
 from overflight.residence import windows
 from overflight_engines.interface import Tensors
 from overflight_engines.model import ON_DEVICE, InputRange, Profile
@@ -17,7 +17,9 @@ def _per_track(dtype: str, *row: int) -> InputRange:
     return InputRange(dtype, (1, *row), (FOLLOWER_BATCH, *row), (FOLLOWER_BATCH, *row), (1,) * (1 + len(row)))
 
 
-_FRAME = InputRange("int32", (64,), (8_000_000,), (2 * MAX_WORKING_PIXELS,), (1,))  # padding adds to a thin one
+_FRAME = InputRange(
+    "int32", (64,), (8_000_000,), (MAX_WORKING_PIXELS + 16 * MAX_WORKING_SIDE * 2,), (1,)
+)  # with its padding
 _TILE_SIDE = InputRange("int32", (1, 32), (8, 704), (8, 768), (1, 16))
 _SEARCH_SIDE = InputRange("int32", (1, 24), (FOLLOWER_BATCH, 32), (FOLLOWER_BATCH, 112), (1, 8))
 _TRACK = {

@@ -117,7 +117,20 @@ class Follower:
 
 
 def open_follower(config: Config) -> Follower:
-    return Follower(open_engine(load_model(config.model), "follower", config.engine, frames=True), config)
+    engine = open_engine(load_model(config.model), "follower", config.engine, frames=True)
+    if engine.on_gpu:
+        _rehearse(engine)
+    return Follower(engine, config)
+
+
+def _rehearse(engine: Engine) -> None:
+    """A GPU takes far longer over the first batch of each shape, so it meets them all before the first frame."""
+    for side in SEARCH_SIDES_PX.tolist():
+        most = min(engine.max_batch, CHUNK_PIXELS // side**2)
+        for count in {engine.padded(rows) for rows in range(1, most + 1)}:
+            shapes = {name: (count, *allowed.smallest[1:]) for name, allowed in engine.profile.items()}
+            shapes |= dict.fromkeys(["down", "across"], (count, side))
+            engine.run({name: np.zeros(shape, engine.profile[name].dtype) for name, shape in shapes.items()})
 
 
 def describe_neighbours(places_px: Points, last_step: Array, radius_px: float) -> Array:

@@ -25,7 +25,7 @@ IDLE_S = 5
 
 
 def time_pipeline(flight: Flight, engine: str, model: str) -> dict[str, Any]:
-    latencies_ms, handovers_ms, usages, first_s = [], [], [], 0.0
+    latencies_ms, decoded_ms, handovers_ms, usages, first_s = [], [], [], [], 0.0
     options = "--gsd", str(flight.gsd_m), "--engine", engine, "--model", model
     with tempfile.TemporaryDirectory() as name:
         out, began_s = Path(name), time.monotonic()
@@ -34,6 +34,7 @@ def time_pipeline(flight: Flight, engine: str, model: str) -> dict[str, Any]:
                 spent = message["timings_ms"]
                 if message["topic"] == f"tracks.{NAMES[-1]}":  # a frame's last tracks
                     latencies_ms.append(spent["latency"] + 1000 * (time.time() - message["sent"]))
+                    decoded_ms.append(latencies_ms[-1] - spent["decode"])
                     first_s = first_s or time.monotonic() - began_s
                 elif message["topic"] == "health":
                     working = spent["ingest"] + max(spent["detect"], spent["follow"]) + spent["associate"]
@@ -44,6 +45,7 @@ def time_pipeline(flight: Flight, engine: str, model: str) -> dict[str, Any]:
     return {
         **{key: summary[key] for key in ("engine", "model", "frames_in", "frames_dropped", "stage_ms")},
         "latency_ms": spread(latencies_ms),
+        "from_decoded_ms": spread(decoded_ms),
         "between_stages_ms": spread(handovers_ms),
         "first_tracks_s": round(first_s, 2),
         "cpu_ms_a_frame": round(1000 * (cpu_s[-1] - cpu_s[0]) / max(len(cpu_s) - 1, 1)),

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 
-from torch import nn
+from torch import Tensor, nn
 
-from overflight_engines.networks.detector import Detector
+from overflight_engines.networks.detector import Detector, width_of
 from overflight_engines.networks.follower import AerialMPTNet
 from overflight_engines.networks.on_device import DeviceDetector, DeviceFollower
 
-NETWORKS: dict[str, type[nn.Module]] = {"detector": Detector, "follower": AerialMPTNet}
+# Each makes the network that a set of weights fits.
+NETWORKS: dict[str, Callable[[dict[str, Tensor]], nn.Module]] = {
+    "detector": lambda weights: Detector(width_of(weights)),
+    "follower": lambda _: AerialMPTNet(),
+}
 DEVICE_FORMS: dict[str, Callable[[nn.Module], nn.Module]] = {"detector": DeviceDetector, "follower": DeviceFollower}

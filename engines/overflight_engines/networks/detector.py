@@ -8,7 +8,7 @@ RARE_LOGIT = -4.0  # nearly every cell is empty
 
 
 class Detector(nn.Module):
-    """About 3,000 multiply-adds a pixel.
+    """About 3,000 multiply-adds a pixel, times the square of the width.
 
     pixels      (n, h, w, 4) uint8: BGR, then the registered previous frame in grey (0 where there is none);
                 h and w are multiples of 16
@@ -18,17 +18,21 @@ class Detector(nn.Module):
 
     outputs = ("pedestrian", "vehicle")
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = 1) -> None:
         super().__init__()
-        self.down4 = nn.Sequential(conv(4, 16, 4, 2), conv(16, 32, 4, 2), conv(32, 32))
-        self.down8 = nn.Sequential(conv(32, 48, 2, 2, 0), conv(48, 48))
-        self.down16 = nn.Sequential(conv(48, 64, 2, 2, 0), conv(64, 64), conv(64, 64), conv(64, 48, 1, 1, 0))
+        at2, at4, at8, at16 = (width * channels for channels in (16, 32, 48, 64))
+        self.down4 = nn.Sequential(conv(4, at2, 4, 2), conv(at2, at4, 4, 2), conv(at4, at4))
+        self.down8 = nn.Sequential(conv(at4, at8, 2, 2, 0), conv(at8, at8))
+        self.down16 = nn.Sequential(
+            conv(at8, at16, 2, 2, 0), conv(at16, at16), conv(at16, at16), conv(at16, at8, 1, 1, 0)
+        )
         self.enlarge = nn.Upsample(scale_factor=2.0)
-        self.up8 = conv(48, 48)
-        self.narrow = conv(48, 32, 1, 1, 0)
-        self.up4 = conv(32, 32)
-        self.pedestrian = nn.Linear(32, 2 * 2 * 3)  # each cell answers for 2 x 2
-        self.vehicle = nn.Linear(48, 7)
+        self.up8 = conv(at8, at8)
+        self.narrow = conv(at8, at4, 1, 1, 0)
+        self.up4 = conv(at4, at4)
+        self.pedestrian = nn.Linear(at4, 2 * 2 * 3)  # each cell answers for 2 x 2
+        self.vehicle = nn.Linear(at8, 7)
+        self.width = width
         for head, values in (self.pedestrian, 3), (self.vehicle, 7):
             nn.init.constant_(head.bias[::values], RARE_LOGIT)
 
@@ -41,6 +45,10 @@ class Detector(nn.Module):
         squares = self.pedestrian(_rows(at4)).reshape(count, height, width, 2, 6)
         pedestrian = squares.transpose(2, 3).reshape(count, 2 * height, 2 * width, 3)
         return pedestrian, self.vehicle(_rows(at8)).reshape(count, height // 2, width // 2, 7)
+
+
+def width_of(weights: dict[str, Tensor]) -> int:
+    return weights["pedestrian.weight"].shape[1] // 32
 
 
 def _rows(features: Tensor) -> Tensor:

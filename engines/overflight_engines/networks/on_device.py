@@ -6,6 +6,8 @@ down    (n, a) int32 and
 across  (n, b) int32: the rows and the columns that make up each tile or search patch; black outside the frame
 """
 
+from itertools import product
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -96,11 +98,10 @@ def _only_peaks(cells: Tensor) -> Tensor:
 
 def _halve(cells: Tensor) -> Tensor:
     """Of 2 x 2 cells at most one is a peak, so keeping the best loses none, however dense the crowd."""
-    quarters = [
-        cells[:, dv::2, du::2] * cells.new_tensor([1, 0.5, 0.5]) + cells.new_tensor([0, du / 2 - 0.25, dv / 2 - 0.25])
-        for dv in (0, 1)
-        for du in (0, 1)
-    ]
+    quarters = []
+    for dv, du in product((0, 1), repeat=2):
+        logit, u, v = cells[:, dv::2, du::2].unbind(3)
+        quarters.append(torch.stack([logit, (u + du - 0.5) / 2, (v + dv - 0.5) / 2], 3))
     best = quarters[0]
     for other in quarters[1:]:
         best = torch.where(other[..., :1] > best[..., :1], other, best)

@@ -9,14 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from overflight_engines.check import verify
-from overflight_engines.interface import Engine, EngineError, Held, Tensors
+from overflight_engines.interface import MOST_GRAPHS, Engine, EngineError, Held, Tensors
 from overflight_engines.model import Model, onnx_path
 from overflight_engines.tensorrt.cache import cache_entry
 from overflight_engines.tensorrt.launch import Launch, Shape, require
 from overflight_engines.tensorrt.stream import Stream
 
-BATCH_RATIO = 4  # a batch is padded to the largest, or a quarter of it, and so on: each size is a CUDA graph
-MOST_LAUNCHES = 128  # only frames that keep changing size make more
 PIECE_PIXELS = 1 << 20
 
 log = logging.getLogger(__name__)
@@ -76,19 +74,16 @@ class TensorRtEngine(Engine):
 
     def _run_batch(self, inputs: Tensors, held: dict[str, Held]) -> Tensors:
         stream, count = self._stream, len(next(iter(inputs.values())))
-        padded = self.max_batch
-        while padded // BATCH_RATIO >= count:
-            padded //= BATCH_RATIO
         shapes: dict[str, Shape] = {name: (frame.length,) for name, frame in held.items()}
         addresses = {name: frame.handle for name, frame in held.items()}
         for name, array in inputs.items():
-            shapes[name] = padded, *array.shape[1:]
+            shapes[name] = self.padded(count), *array.shape[1:]
             pinned, addresses[name] = stream.reserve(name, shapes[name], array.dtype)
             pinned[:count], pinned[count:] = array, array[0]
             stream.upload(pinned, addresses[name])
         key = *shapes.values(), *(frame.handle for frame in held.values())
         if key not in self._launches:
-            if len(self._launches) == MOST_LAUNCHES:
+            if len(self._launches) == MOST_GRAPHS:
                 self._forget_launches()
             self._launches[key] = Launch(self._trt, self._engine, stream, self._scratch, shapes)
         launch = self._launches[key]

@@ -1,7 +1,6 @@
-"""Batches and the loss for the detector: heat maps in the manner of CenterNet."""
+"""Examples and the loss for the detector: heat maps in the manner of CenterNet."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cache
 
 import cv2
@@ -12,29 +11,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from overflight.arrays import Array
-from overflight.classes import PEDESTRIAN, VEHICLE
+from overflight.classes import NAMES, PEDESTRIAN, VEHICLE
 from overflight.geometry import direction, squared
 from overflight_export.training.optics import with_previous
 from overflight_export.training.shots import MOMENTS, Shot, Studio
 
-SIDE, SHOTS, NEW_SHOTS, REMEMBERED_SHOTS = 160, 10, 3, 4000
+SIDE, SHOTS = 160, 16
 PEDESTRIAN_STRIDE, VEHICLE_STRIDE = 2, 8
 PEDESTRIAN_SPREAD_PX = 1.7  # labels sit up to 2 px off the person
 
 
-def batches(studio: Studio, rng: np.random.Generator) -> Iterator[list[Tensor]]:
-    """Making a shot costs more than learning from it, so each is shown a few times, far apart."""
-    recent: deque[tuple[Array, ...]] = deque(maxlen=REMEMBERED_SHOTS)
-    while True:
-        rows = (
-            [recent[index] for index in rng.integers(len(recent), size=SHOTS - NEW_SHOTS)] if len(recent) > 200 else []
-        )
-        while len(rows) < SHOTS:
-            shot = studio.shoot(SIDE, (MOMENTS - 2, MOMENTS - 1))
-            pixels = with_previous(rng, shot.images[1], shot.images[0])
-            rows.append((pixels, _pedestrian_targets(shot), _vehicle_targets(shot)))
-            recent.append(rows[-1])
-        yield [torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)]
+def examples(studio: Studio, rng: np.random.Generator) -> list[Array]:
+    rows = []
+    for _ in range(SHOTS):
+        shot = studio.shoot(SIDE, (MOMENTS - 2, MOMENTS - 1))
+        targets = _pedestrian_targets(shot).astype(np.float16), _vehicle_targets(shot).astype(np.float16)
+        rows.append((with_previous(rng, shot.images[1], shot.images[0]), *targets))
+    return [np.stack(column) for column in zip(*rows, strict=True)]
 
 
 def _objects(shot: Shot, kind: int, margin_px: float) -> Array:
@@ -106,21 +99,38 @@ def _vehicle_targets(shot: Shot) -> Array:
     return _maps(shot, rows, VEHICLE_STRIDE, closeness.max(1), nearest, sure, values)
 
 
-def losses(network: nn.Module, batch: list[Tensor]) -> dict[str, Tensor]:
+def losses(networks: Sequence[nn.Module], batch: list[Tensor]) -> dict[str, Tensor]:
+    """The first network, which is the widest, also teaches the others."""
     pixels, *targets = batch
-    result = {}
-    for name, output, target in zip(("pedestrian", "vehicle"), network(pixels), targets, strict=True):
-        output = output.permute(0, 3, 1, 2).float()
-        logit, heat, sure = output[:, 0], target[:, 0], target[:, 1]
-        chance, own = logit.sigmoid(), heat == 1
-        # Where the class may well be present, a confident find is more likely an unlabelled object than a mistake.
-        sure = sure * ((sure > 0.6) | (chance.detach() < 0.55))
-        missed = -((1 - chance) ** 2) * functional.logsigmoid(logit)
-        false = -(chance**2) * (1 - heat) ** 4 * sure * functional.logsigmoid(-logit)
-        count = own.sum() + 8
-        result[f"{name} heat"] = torch.where(own, missed, false).sum() / count
-        weight = heat * (heat > 0.25)
-        error = (output[:, 1:] - target[:, 2:]).abs()
-        emphasis = error.new_tensor([1, 1, 2, 2, 0.5, 0.5][: error.shape[1]])[:, None, None]
-        result[f"{name} place"] = 0.7 * ((error * emphasis).sum(1) * weight).sum() / (weight.sum() + 8)
+    result: dict[str, Tensor] = {}
+    taught: list[Tensor] = []
+    for number, network in enumerate(networks, 1):
+        outputs = [each.permute(0, 3, 1, 2).float() for each in network(pixels)]
+        taught = taught or [each.detach() for each in outputs]
+        for name, output, target, teachers in zip(NAMES, outputs, targets, taught, strict=True):
+            count = (target[:, 0] == 1).sum() + 8
+            result[f"{name} heat {number}"] = _heat_loss(output[:, 0], *target[:, :2].float().unbind(1)) / count
+            result[f"{name} place {number}"] = _place_loss(output, target[:, 2:].float(), target[:, 0].float())
+            if number > 1:
+                chance = teachers[:, 0].sigmoid()
+                own, least = (
+                    functional.binary_cross_entropy_with_logits(each[:, 0], chance, reduction="sum")
+                    for each in (output, teachers)
+                )
+                result[f"{name} taught {number}"] = (own - least) / count + _place_loss(output, teachers[:, 1:], chance)
     return result
+
+
+def _heat_loss(logit: Tensor, heat: Tensor, sure: Tensor) -> Tensor:
+    chance = logit.sigmoid()
+    # Where the class may well be present, a confident find is more likely an unlabelled object than a mistake.
+    sure = sure * ((sure > 0.6) | (chance.detach() < 0.55))
+    missed = -((1 - chance) ** 2) * functional.logsigmoid(logit)
+    false = -(chance**2) * (1 - heat) ** 4 * sure * functional.logsigmoid(-logit)
+    return torch.where(heat == 1, missed, false).sum()
+
+
+def _place_loss(output: Tensor, wanted: Tensor, heat: Tensor) -> Tensor:
+    weight, error = heat * (heat > 0.25), (output[:, 1:] - wanted).abs()
+    offset, size, axis = (error[:, start : start + 2].sum(1) for start in (0, 2, 4))
+    return 0.7 * ((offset + 2 * size + 0.5 * axis) * weight).sum() / (weight.sum() + 8)

@@ -1,6 +1,7 @@
-"""Batches and the loss for AerialMPTNet: real and pasted tracks, with the errors that a tracker would have made."""
+"""Examples and the loss for AerialMPTNet: real and pasted tracks, with the errors that a tracker would have made."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -17,22 +18,22 @@ from overflight_export.training.optics import with_previous
 from overflight_export.training.shots import Shot, Studio
 
 SIDE, SEARCH_PX = 128, 40
+REACH_PX = (SEARCH_PX - TARGET_PX) // 2
 SUBJECTS = (PEDESTRIAN,) * 6 + (VEHICLE,) * 2
 TRACKS_A_SHOT = 24
 SHOWN = (1, 2, 4, 5, 6)  # moments: the memory, the target and the search, each after its previous frame
 
 
-def batches(studio: Studio, rng: np.random.Generator) -> Iterator[list[Tensor]]:
-    while True:
-        rows = []
-        for kind in SUBJECTS:
-            traits = ClassTable().of(kind)
-            shot = studio.shoot(SIDE, SHOWN, traits.reduction, kind)
-            rows.append(_examples(shot, rng, kind, traits.neighbour_radius_m / studio.gsd_m / traits.reduction))
-        yield [torch.from_numpy(np.concatenate(column)) for column in zip(*rows, strict=True)]
+def examples(studio: Studio, rng: np.random.Generator) -> list[Array]:
+    rows = []
+    for kind in SUBJECTS:
+        traits = ClassTable().of(kind)
+        shot = studio.shoot(SIDE, SHOWN, traits.reduction, kind)
+        rows.append(_tracks(shot, rng, kind, traits.neighbour_radius_m / studio.gsd_m / traits.reduction))
+    return [np.concatenate(column) for column in zip(*rows, strict=True)]
 
 
-def _examples(shot: Shot, rng: np.random.Generator, kind: int, radius_px: float) -> tuple[Array, ...]:
+def _tracks(shot: Shot, rng: np.random.Generator, kind: int, radius_px: float) -> tuple[Array, ...]:
     alive = (shot.kind == kind) & np.isfinite(shot.paths[:, -2:, 0]).all(1)
     paths, hidden = shot.paths[alive], shot.hidden[alive]
     seen = paths[:, :-1] + rng.normal(0, rng.uniform(0.1, 0.6), paths[:, :-1].shape)
@@ -71,22 +72,17 @@ def _examples(shot: Shot, rng: np.random.Generator, kind: int, radius_px: float)
     return *patches, *(each.astype(np.float32) for each in numbers)
 
 
-def _cell_offsets() -> Array:
-    """(cells, 2): where each cell of the response lies, from the middle of the search patch."""
-    reach = (SEARCH_PX - TARGET_PX) // 2
-    along = np.arange(-reach, reach + 1, CELL_PX, dtype=np.float32)
-    return np.stack(np.meshgrid(along, along), -1).reshape(-1, 2)
-
-
-def losses(network: nn.Module, batch: list[Tensor]) -> dict[str, Tensor]:
+def losses(networks: Sequence[nn.Module], batch: list[Tensor]) -> dict[str, Tensor]:
+    (network,) = networks
     assert isinstance(network, AerialMPTNet)
     early, target, search, flags, history, neighbours, truth, step = batch
     memory, template = network.embed(torch.cat([early, target])).chunk(2)
     response = network.respond(template, network.siamese(planes(search)), memory, flags).float().flatten(2)
-    offsets = truth[:, :, None] - truth.new_tensor(_cell_offsets()).T
+    along = torch.arange(-REACH_PX, REACH_PX + 1, CELL_PX, device=truth.device)
+    offsets = truth[:, :, None] - torch.stack(torch.meshgrid(along, along, indexing="xy")).flatten(1)  # from each cell
     share = (1 - offsets.abs() / CELL_PX).clamp(min=0).prod(1)  # bilinear; what falls outside goes to "not here"
     # Against a fixed "not here" and a fixed prior a cell, the logits become likelihood ratios at any search size.
-    logits = torch.cat([response[:, 0] - np.log(PRIOR_CELLS), truth.new_zeros(len(truth), 1)], 1)
+    logits = torch.cat([response[:, 0] - math.log(PRIOR_CELLS), truth.new_zeros(len(truth), 1)], 1)
     wanted = torch.cat([share, 1 - share.sum(1, keepdim=True)], 1)
     with torch.autocast(truth.device.type, enabled=False):
         motion = network.move(history, neighbours, flags)

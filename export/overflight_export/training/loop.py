@@ -3,22 +3,22 @@
 import math
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from overflight_engines.errors import InputError
 from overflight_engines.model import weights_path
-from overflight_engines.networks import NETWORKS
+from overflight_engines.networks.detector import Detector
+from overflight_engines.networks.follower import AerialMPTNet
+from overflight_engines.torch_engine import load_network
 from overflight_export.training import detector_lessons, follower_lessons
 from overflight_export.training.clips import Clip
+from overflight_export.training.feed import batches
 from overflight_export.training.recipe import Recipe, Schedule
-from overflight_export.training.shots import Studio
 
 CHECKPOINT_STEPS = 500
 WARM_UP_STEPS = 200
@@ -44,40 +44,56 @@ def train(name: str, recipe: Recipe, clips: list[Clip], folder: Path, start_from
     schedule: Schedule = getattr(recipe, name)
     torch.manual_seed(recipe.seed)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = NETWORKS[name]()
-    if start_from is not None:
-        network.load_state_dict(load_file(weights_path(start_from, name)))
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    groups = [[each for each in network.parameters() if (each.ndim > 1) == decays] for decays in (True, False)]
+    pupils = _pupils(name, recipe, start_from)
+    networks = nn.ModuleList(pupils.values()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    groups = [[each for each in networks.parameters() if (each.ndim > 1) == decays] for decays in (True, False)]
     optimiser = torch.optim.AdamW(
         [{"params": groups[0], "weight_decay": 0.05}, {"params": groups[1], "weight_decay": 0.0}], fused=True
     )
     checkpoint = _checkpoint_path(folder, name)
-    done = _restore(checkpoint, network, optimiser) if checkpoint.exists() else 0
-    rng = np.random.default_rng([recipe.seed, done])
+    done = _restore(checkpoint, networks, optimiser) if checkpoint.exists() else 0
+    torch.manual_seed(recipe.seed + done)
     lessons = {"detector": detector_lessons, "follower": follower_lessons}[name]
-    batches = lessons.batches(Studio(clips, recipe.gsd_m, rng), rng)
-    recent: dict[str, list[float]] = defaultdict(list)
-    began = time.monotonic()
-    for step in range(done + 1, schedule.steps + 1):
+    # Such small layers leave a GPU waiting for Python, unless they are fused and recorded.
+    losses = torch.compile(lessons.losses, mode="reduce-overhead", disable=device == "cpu")
+    feed = batches(lessons.examples, clips, recipe.gsd_m, schedule, (recipe.seed, done), device)
+    recent, began = [], time.monotonic()
+    for step, batch in zip(range(done + 1, schedule.steps + 1), feed, strict=False):
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate * min(
                 step / WARM_UP_STEPS, math.cos(math.pi / 2 * step / schedule.steps) ** 2 + 0.01
             )
-        with torch.autocast(device, torch.bfloat16):
-            parts = lessons.losses(network, [each.to(device) for each in next(batches)])
         optimiser.zero_grad()
-        torch.stack(list(parts.values())).sum().backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        with torch.autocast(device, torch.bfloat16):
+            parts = losses(networks, batch)
+        values = torch.stack(list(parts.values()))
+        values.sum().backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(networks.parameters(), 5.0)
         optimiser.step()
-        for part, value in parts.items():
-            recent[part].append(value.item())
+        recent.append(values.detach())
         if step % CHECKPOINT_STEPS == 0 or step == schedule.steps:
-            _write(_state(network, optimiser, step), checkpoint)
-            _write(network.state_dict(), weights_path(folder, name))
-            report = ", ".join(f"{part} {np.mean(values):.3f}" for part, values in recent.items())
+            _write(_state(networks, optimiser, step), checkpoint)
+            for place, network in pupils.items():
+                _write(network.state_dict(), weights_path(folder / place, name))
+            means = zip(parts, torch.stack(recent).mean(0).tolist(), strict=True)
+            report = ", ".join(f"{part} {mean:.3f}" for part, mean in means)
             print(f"{name} {step}/{schedule.steps}, {time.monotonic() - began:.0f} s: {report}", file=sys.stderr)
             recent.clear()
+
+
+def _pupils(name: str, recipe: Recipe, start_from: Path | None) -> dict[str, nn.Module]:
+    """The networks to train, widest first, each by its place in the output folder."""
+    widths = recipe.detector.widths
+    if name == "follower" or not widths:
+        fresh = AerialMPTNet if name == "follower" else Detector
+        return {".": fresh() if start_from is None else load_network(start_from, name).train()}
+    pupils = {}
+    for width in sorted(set(widths), reverse=True):
+        place = "." if width == widths[0] else f"width-{width}"
+        pupils[place] = Detector(width) if start_from is None else load_network(start_from / place, name).train()
+        if pupils[place].width != width:
+            raise InputError(f"{start_from / place}: the detector's width is not {width}; change `widths` to suit it")
+    return pupils
 
 
 def _state(network: nn.Module, optimiser: torch.optim.Optimizer, step: int) -> dict[str, Tensor]:
@@ -100,6 +116,7 @@ def _restore(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -
 
 
 def _write(tensors: dict[str, Tensor], path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
     partly = path.with_suffix(".partial")
     save_file({key: value.detach().cpu().contiguous() for key, value in tensors.items()}, partly)
     partly.replace(path)

@@ -1,8 +1,8 @@
 """The training recipe: which folders to learn from, and how."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from overflight.settings import Settings
 
@@ -21,6 +21,22 @@ class Data(Settings):
 class Schedule(Settings):
     steps: PositiveInt
     rate: PositiveFloat = 3e-3
+    batch: PositiveInt
+    showings: PositiveFloat  # how often an example is learned from
+    workers: NonNegativeInt = 0  # processes that make examples; with none, the training process does
+
+
+class DetectorSchedule(Schedule):
+    batch: PositiveInt = 10
+    showings: PositiveFloat = 3.3
+    # The model's own width, then others to train beside it. The widest teaches the rest.
+    # Default: that of the model to start from, or else 1.
+    widths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = ()
+
+
+class FollowerSchedule(Schedule):
+    batch: PositiveInt = 96
+    showings: PositiveFloat = 1.0
 
 
 class Recipe(Settings):
@@ -28,6 +44,6 @@ class Recipe(Settings):
     seed: int = 0
     simulated_flights: NonNegativeInt = 0
     simulated_share: PositiveFloat = 1.0  # of all flights together
-    detector: Schedule
-    follower: Schedule
+    detector: DetectorSchedule
+    follower: FollowerSchedule
     data: list[Data]
