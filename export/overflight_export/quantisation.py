@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 
+import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
@@ -10,6 +11,7 @@ from overflight.config import Config
 from overflight.detection import Detector
 from overflight.following import Follower
 from overflight.ingestion import Ingestor
+from overflight.labels import Labels
 from overflight.simulator import Scene, fly
 from overflight.tracking.associator import Associator
 from overflight_engines.interface import Held, Tensors
@@ -87,12 +89,15 @@ def _keep_pixels_whole(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _record(model: Model) -> dict[str, list[Tensors]]:
-    """What each network is given while tracking."""
+    """What each network is given while tracking. Tracks start from the truth, as a poor detector would start none."""
     config, engines = Config(), {network: _Recorder(model, network) for network in NETWORK_NAMES}
     detector, follower = Detector(engines["detector"], config), Follower(engines["follower"], config)
     for seed, shadow_length in enumerate(SHADOW_LENGTHS, 2000):
-        ingestor, associator, previous = Ingestor(model.gsd_m, model.gsd_m), Associator(config), None
-        for frame in fly(Scene(640, 640, 250, 25, frames=3, seed=seed, shadow_length=shadow_length)):
+        frames = list(fly(Scene(640, 640, 250, 25, frames=3, seed=seed, shadow_length=shadow_length)))
+        first, ones = frames[0].truth, np.ones(len(frames[0].truth.id), int)
+        associator = Associator(config, Labels(ones, first.id, first.kind, first.uv_px, first.wh_px, 1.0 * ones))
+        ingestor, previous = Ingestor(model.gsd_m, model.gsd_m), None
+        for frame in frames:
             view = ingestor.ingest(frame.image, frame.number, frame.time_s, False)
             associator.update(view, detector.detect(view), follower.follow(previous, view, associator.queries()))
             previous = view

@@ -10,6 +10,7 @@ from overflight.labels import read_labels
 RECIPE = """
 simulated_flights = 1
 detector.steps = {0}
+{2}
 follower.steps = {0}
 data = [{{folders = "flight", form = "sequence", gsd_m = 0.11, labelled = "{1}"}}]
 """
@@ -20,8 +21,8 @@ def train(call, flight, tmp_path):
     shutil.copytree(flight, tmp_path / "flight")
     shutil.copy(flight / "truth.csv", tmp_path / "flight/gt.txt")
 
-    def train(steps, *arguments, labelled="pedestrian", **options):
-        (tmp_path / "recipe.toml").write_text(RECIPE.format(steps, labelled))
+    def train(steps, *arguments, labelled="pedestrian", more="", **options):
+        (tmp_path / "recipe.toml").write_text(RECIPE.format(steps, labelled, more))
         return call("overflight-export", "train", "recipe.toml", "--data", ".", "--out", "model", *arguments, **options)
 
     return train
@@ -36,9 +37,16 @@ def test_training_resumes_and_gives_a_model_that_tracks(train, flight, tmp_path)
     assert after[batches] == before[batches] + 1 and not np.array_equal(
         after["vehicle.weight"], before["vehicle.weight"]
     )
-    assert load_file(tmp_path / "model/detector.checkpoint.safetensors")["vehicle.weight/step"] == 3
+    assert load_file(tmp_path / "model/detector.checkpoint.safetensors")["0.vehicle.weight/step"] == 3
     *_, last = Tracker(gsd_m=0.11, fps=2, model=str(tmp_path / "model")).track(flight)
     assert len(last.tracks) == pytest.approx(len(read_labels(flight / "truth.csv").at(10)), rel=0.3)
+
+
+def test_two_widths_learn_from_workers_and_export_though_they_find_nothing(train, flight, tmp_path):
+    train(2, more="detector.widths = [1, 2]\ndetector.workers = 2")
+    widths = [load_file(tmp_path / f"model/{place}/detector.safetensors") for place in (".", "width-2")]
+    assert [each["vehicle.weight"].shape[1] for each in widths] == [48, 96]
+    assert not len(next(iter(Tracker(gsd_m=0.11, fps=2, model=str(tmp_path / "model")).track(flight))).tracks)
 
 
 def test_finished_weights_are_not_trained_over(train, tmp_path):

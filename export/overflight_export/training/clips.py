@@ -18,7 +18,9 @@ from overflight_engines.errors import InputError
 from overflight_export.training.headings import turned_box
 from overflight_export.training.recipe import Data, Recipe
 
-_NO_LABELS = Labels(*np.zeros((3, 0), int), *np.zeros((2, 0, 2)), np.zeros(0))
+_NO_LABELS = Labels(
+    np.zeros(0, int), np.zeros(0, int), np.zeros(0, int), np.zeros((0, 2)), np.zeros((0, 2)), np.zeros(0)
+)
 
 
 @dataclass(frozen=True)

@@ -39,5 +39,7 @@ def sway(rng: np.random.Generator, image: Image) -> None:
 def _field(rng: np.random.Generator, side: int, grain_px: float) -> Array:
     """Smooth noise of unit spread, a little drawn out along one axis."""
     cells = np.maximum(side / (2 * grain_px * rng.uniform(0.8, 1.3, 2)), 3).astype(int)
-    field: Array = cv2.resize(rng.standard_normal(cells, np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
+    field: Array = cv2.resize(
+        rng.standard_normal(tuple(cells), np.float32), (side, side), interpolation=cv2.INTER_CUBIC
+    )
     return field / 0.87  # what the interpolation leaves

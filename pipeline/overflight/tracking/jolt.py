@@ -52,7 +52,7 @@ def _common(misses_m: Array) -> Array:
         return np.zeros(2)
     edges_m = np.arange(-REACH_M, REACH_M + BIN_M, BIN_M)
     middles_m = np.stack(np.meshgrid(*2 * [edges_m[:-1] + BIN_M / 2], indexing="ij"), -1)
-    density = gaussian_filter(np.histogram2d(*votes_m.T, [edges_m, edges_m])[0], AGREEMENT_M / BIN_M)
+    density = gaussian_filter(np.histogramdd(votes_m, [edges_m, edges_m])[0], AGREEMENT_M / BIN_M)
     # Among equals, as in rows of parked cars, the smallest jolt wins.
     best_m = middles_m.reshape(-1, 2)[(density * np.exp(-squared(middles_m) / REACH_M**2)).argmax()]
     weights = np.exp(-squared(votes_m - best_m) / (2 * AGREEMENT_M**2))
