@@ -124,12 +124,15 @@ def _on_ground(to_ground: Homography, uv_px: Points, size_px: Array, axis_rad: A
 
 
 def _without_doubles(found: Detections) -> Detections:
-    """Drops each detection whose middle lies inside a stronger one, as along a bus."""
+    """Drops each detection whose middle lies inside a stronger one, as along a bus.
+
+    The rest keep the picture's order, in which later searches and patch cutting stay within the cache.
+    """
     if len(found) < 2:
         return found
-    found = found.take(np.argsort(-found.score, kind="stable"))
     reach_m = np.hypot(*found.size_m.max(0)) / 2
-    strong, weak = Nearness(found.xy_m).pairs(reach_m).T
+    first, second = Nearness(found.xy_m).pairs(reach_m).T
+    strong, weak = np.where(found.score[first] >= found.score[second], (first, second), (second, first))
     offset = ((found.xy_m[weak] - found.xy_m[strong]) @ [1, 1j]) * np.exp(-1j * found.axis_rad[strong])
     inside = (np.abs(np.c_[offset.real, offset.imag]) < found.size_m[strong] / 2).all(1)
     return found.take(np.bincount(weak[inside], minlength=len(found)) == 0)

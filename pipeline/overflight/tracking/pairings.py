@@ -36,8 +36,8 @@ def list_pairings(
     gate_m = np.sqrt(traits.gate_sigmas**2 * variance + time_assumed * (3 * STEP_DOUBT) ** 2 * squared(step_m))
     # The doubled gate is for the heavy tail of the motion density.
     gate_m = 2 * gate_m if responses is None else gate_m
-    distance, nearest = tree.nearest(tracks.xy_m + step_m - tracks.offset_m, NEAREST, gate_m.max(initial=0))
-    near = distance < gate_m[:, None]
+    nearest = tree.nearest_within(tracks.xy_m + step_m - tracks.offset_m, NEAREST, gate_m)
+    near = nearest < len(found)
     area = np.log(PRIOR_CELLS * (CELL_M * traits.reduction) ** 2) + traits.pairing_bias
     parts = []
     if responses is not None:

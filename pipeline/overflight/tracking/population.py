@@ -65,7 +65,7 @@ def _company(
     tracks: Tracks, track: Array, moved_m: Array, belief: Array, new: Array, variance: float, traits: Traits
 ) -> Array:
     """For each new track's pairing, the density of its step among the steps that the neighbours probably made."""
-    order = np.lexsort((-belief, track))
+    order = np.argsort(2 * track - belief)  # by track, likeliest first
     rank = np.arange(len(order)) - np.searchsorted(track[order], track[order])
     kept = order[rank < 3]
     # Pairings go last in memory, since numpy is quick only along a long inner axis.
