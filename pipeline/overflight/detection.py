@@ -22,6 +22,7 @@ from overflight_engines.model import load_model
 TILE_PX = 768
 MARGIN_PX = 32  # context around the part of a tile that is used
 ALIGN_PX = 16  # the network's coarsest stride, so that every tile sees the same grid
+STRIP_PX = 64
 ROW_CELLS = 1 << 16  # more than any frame has
 
 Span = tuple[int, int, int, int]  # where a tile starts, where its used part starts and ends, and where it ends
@@ -112,6 +113,9 @@ def _peaks(warm: _Cells) -> _Cells:
 def _decode(peaks: _Cells, stride: int, to_ground: Homography, traits: Traits) -> Detections:
     (row, column), values = np.divmod(peaks.place, ROW_CELLS), peaks.values.astype(float)
     uv_px = (np.c_[column, row] + 0.5 + values[:, 1:3]) * stride - 0.5
+    # Tracks inherit this order, in which searches and patch cutting stay within the cache.
+    order = np.argsort(uv_px[:, 1] // STRIP_PX * ROW_CELLS + uv_px[:, 0])
+    uv_px, values = uv_px[order], values[order]
     score = 1 / (1 + np.exp(-values[:, 0]))
     if values.shape[1] == 3:
         return Detections(transform(to_ground, uv_px), np.full((len(row), 2), traits.size_m), np.zeros(len(row)), score)
@@ -124,10 +128,7 @@ def _on_ground(to_ground: Homography, uv_px: Points, size_px: Array, axis_rad: A
 
 
 def _without_doubles(found: Detections) -> Detections:
-    """Drops each detection whose middle lies inside a stronger one, as along a bus.
-
-    The rest keep the picture's order, in which later searches and patch cutting stay within the cache.
-    """
+    """Drops each detection whose middle lies inside a stronger one, as along a bus."""
     if len(found) < 2:
         return found
     reach_m = np.hypot(*found.size_m.max(0)) / 2
