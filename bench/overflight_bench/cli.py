@@ -90,6 +90,7 @@ def latency(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a new folder under out/.")] = None,
 ) -> None:
     """Time the five processes from a JPEG frame's arrival to a subscriber. Writes latency.json and latency.png."""
+    from overflight_bench.latency.crowd import time_packed_crowds
     from overflight_bench.latency.flights import parse_case
     from overflight_bench.latency.pipeline import time_idleness
     from overflight_bench.latency.sweep import engines_present, sweep
@@ -109,13 +110,14 @@ def latency(
     for result in sweep(scenes, mosaic, engine or engines_present(model), model, peers):
         results.append(result)
         (out / "latency.json").write_text(json.dumps({"cases": results}, indent=2))  # a stopped sweep keeps its cases
-    idleness = time_idleness()
-    (out / "latency.json").write_text(json.dumps({"cases": results} | idleness, indent=2))
+    idleness, packed_ms = time_idleness(), time_packed_crowds()
+    (out / "latency.json").write_text(json.dumps({"cases": results, "packed_crowd_ms": packed_ms} | idleness, indent=2))
     plot_latencies(results, out / "latency.png")
     typer.echo(format_latencies(results))
     typer.echo(
         "\n--help takes {help_s} s; an idle pipeline uses {idle_percent_of_a_core} % of a core".format(**idleness)
     )
+    typer.echo("associate in a packed crowd: " + ", ".join(f"{ms} ms for {count}" for count, ms in packed_ms.items()))
     typer.echo(f"files: {out}")
 
 

@@ -26,6 +26,7 @@ HISTORY = 5
 NEIGHBOURS = 8
 FEATURES = 32
 PEAKS = 4
+BUDGET_PIXELS, BUDGET_PIXELS_A_TRACK = 3_000_000, 32**2  # of one class's search patches; the larger holds
 CHUNK_PIXELS = 2_000_000  # of search patches at a time, so that memory does not grow with the crowd
 
 
@@ -90,7 +91,7 @@ class Follower:
         doubt_px = STEP_DOUBT * view.time_assumed * np.sqrt(squared(step_px))
         reach_px = np.hypot(traits.search_sigmas * spread_px, 2 * doubt_px)
         motion["prior"] = np.c_[last_px - centre_px, spread_px, doubt_px].astype(np.float32)
-        sides = SEARCH_SIDES_PX[np.searchsorted(SEARCH_SIDES_PX[:-1], TARGET_PX + 2 * reach_px - CELL_PX)]
+        sides = search_sides(reach_px)
 
         peaks_px, looks = np.zeros((count, PEAKS, 2)), np.zeros((count, PEAKS), np.float32)
         expected_px, template = np.zeros((count, 2)), np.zeros((count, FEATURES), np.float32)
@@ -114,6 +115,18 @@ class Follower:
         before, now = (self._residence.hold(each, reduction) for each in (previous, view))
         targets = {"earlier": before, "earlier_size": sizes(earlier, len(axes)), "warp": np.dstack([axes, target_px])}
         return targets | windows(now, image, centre_px - (side - 1) / 2, side, side)
+
+
+def search_sides(reach_px: Array) -> Array:
+    """Windows that cover each reach, but with the widest narrowed until all fit the budget.
+
+    Otherwise a dropped frame would widen every window, and so cause more drops. Detections still pair beyond a window.
+    """
+    sides = SEARCH_SIDES_PX[np.searchsorted(SEARCH_SIDES_PX[:-1], TARGET_PX + 2 * reach_px - CELL_PX)]
+    choices: Array = np.minimum(sides, SEARCH_SIDES_PX[:, None])
+    affordable = np.square(choices).sum(1) <= max(BUDGET_PIXELS, BUDGET_PIXELS_A_TRACK * len(sides))
+    widest: Array = choices[affordable][-1]
+    return widest
 
 
 def open_follower(config: Config) -> Follower:

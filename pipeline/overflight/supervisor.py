@@ -20,6 +20,14 @@ from overflight_engines.errors import InputError, RunError
 RING_SLOTS = 4
 CLOSING_S = 10  # how long publish gets to close its files after another stage has failed
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STAGE_ENVIRONMENT = {
+    # Idle threads must not spin on shared cores.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",
+    # Freed memory is kept for the next frame. Getting its pages anew takes as long as decoding it.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+}
 
 log = logging.getLogger(__name__)
 
@@ -73,14 +81,14 @@ def _fail(post: Post, stage: str, error: Exception) -> NoReturn:
 
 @contextmanager
 def _running(name: str, job: Job, fds: list[int]) -> Iterator[subprocess.Popen[str]]:
-    # In a group of its own a stage never sees the terminal's Ctrl-C. Idle threads must not spin on shared cores.
+    # In a group of its own a stage never sees the terminal's Ctrl-C.
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "overflight.stages", name, *map(str, fds)],
         stdin=subprocess.PIPE,
         text=True,
         pass_fds=fds,
         start_new_session=True,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"},
+        env=os.environ | STAGE_ENVIRONMENT,
     ) as process:
         try:
             fields = job.source, job.out, job.overwrite, job.config.model_dump()

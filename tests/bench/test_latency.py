@@ -19,7 +19,9 @@ def test_latency_is_measured_with_the_accuracy_and_the_peers_beside_it(call, tmp
     write_stand_in_for_yolo(tmp_path / "peer.onnx")
     options = "--case", "0.2:60", "--frames", 6, "--engine", "auto", "--peer-onnx", "peer.onnx", "--out", "out"
     table = call("overflight-bench", "latency", *options).stdout
-    (result,) = json.loads((tmp_path / "out/latency.json").read_text())["cases"]
+    report = json.loads((tmp_path / "out/latency.json").read_text())
+    (result,) = report["cases"]
+    assert list(report["packed_crowd_ms"]) == ["5000", "50000"]
     assert (result["megapixels"], result["targets"], result["frames_in"]) == (0.2, 60, 6)
     assert result["latency_ms"]["max"] >= result["stage_ms"]["ingest"]["max"] > 0
     assert result["memory_mb"] > 0 and result["idf1"]["pedestrian"] > 30 and result["followed"] > 30

@@ -15,6 +15,7 @@ from supervision import Detections
 from trackers import ByteTrackTracker
 
 REACH_M = 1.5  # a walker's own box would not overlap itself half a second later
+NORFAIR_BOXES = 3000  # at 5,000 it takes half a minute a frame
 CSRT_OBJECTS, CSRT_BOX_PX = 20, 16
 
 times_ms: dict[str, list[float]] = {"ByteTrack": [], "Norfair": [], "CSRT an object": []}
@@ -34,9 +35,10 @@ for rows in np.load(sys.argv[1]).values():
     began_s = time.perf_counter()
     bytetrack.update(Detections(np.c_[middle_m - half_m, middle_m + half_m] * 10, confidence=rows[:, 4]))
     note("ByteTrack", began_s)
-    began_s = time.perf_counter()
-    points.update([norfair.Detection(each) for each in middle_m[:, None]])
-    note("Norfair", began_s)
+    if len(rows) <= NORFAIR_BOXES:
+        began_s = time.perf_counter()
+        points.update([norfair.Detection(each) for each in middle_m[:, None]])
+        note("Norfair", began_s)
 
 contrib: Any = cv2
 followers = [contrib.TrackerCSRT.create() for _ in range(CSRT_OBJECTS)]

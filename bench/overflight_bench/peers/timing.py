@@ -22,7 +22,7 @@ from overflight_engines.errors import InputError
 
 FRAMES = 3  # the first only warms up; a peer may take many seconds for each
 TILE_PX, STRIDE_PX = 640, 512  # 20 % overlap
-MOST_BOXES = 15_000  # ByteTrack and Norfair hold all pairs in memory
+MOST_BOXES = 15_000  # ByteTrack holds all pairs in memory
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Peers:
 
             run = prepare_batch()
             times_ms["paper's network an object"] = [_time(run) / BATCH for _ in paths]
-        return {name: round(float(np.median(each[1:])), 1) for name, each in times_ms.items() if each}
+        return {name: round(float(np.median(each[1:])), 1) for name, each in times_ms.items() if each[1:]}
 
     def _run_script(self, boxes: list[Array], paths: list[Path]) -> dict[str, list[float]]:
         with tempfile.NamedTemporaryFile(suffix=".npz") as file:

@@ -1,5 +1,6 @@
 """Decodes frames into the ring and places them on the ground. The only stage that drops a frame."""
 
+import os
 import time
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,8 @@ from overflight.transport.letters import Credit, End, Frame, Ready, Skipped, Sto
 from overflight.transport.post import Post
 from overflight.transport.ring import Ring
 
-LIVE_IN_FLIGHT = 2  # a third would only wait, and grow old
+# One frame keeps two cores busy, and any frame more than the cores can serve only waits and grows old.
+LIVE_IN_FLIGHT = 2 if (os.process_cpu_count() or 1) > 2 else 1
 
 
 def run(job: Job, post: Post, ring: Ring) -> None:
@@ -23,17 +25,19 @@ def run(job: Job, post: Post, ring: Ring) -> None:
     if isinstance(post.receive(Credit, Stop), Stop):
         post.send("publish", End("stopped"))
         return
-    feeder = _Feeder(post, ring, ingestor)
+    realtime = job.config.pace == "realtime"
+    # One slot keeps the last tracked frame, which follow cuts its target patches from.
+    feeder = _Feeder(post, ring, ingestor, LIVE_IN_FLIGHT if realtime else len(ring) - 1)
     try:
-        finished = feeder.feed(source, job.config.pace == "realtime")
+        finished = feeder.feed(source, realtime)
     finally:
         feeder.wait_for_fewer_than(1)
     post.send("publish", End("finished" if finished else "stopped"))
 
 
 class _Feeder:
-    def __init__(self, post: Post, ring: Ring, ingestor: Ingestor) -> None:
-        self._post, self._ring, self._ingestor = post, ring, ingestor
+    def __init__(self, post: Post, ring: Ring, ingestor: Ingestor, in_flight: int) -> None:
+        self._post, self._ring, self._ingestor, self._in_flight = post, ring, ingestor, in_flight
         self._sent = self._credited = 0
 
     def feed(self, source: Source, realtime: bool) -> bool:
@@ -44,8 +48,7 @@ class _Feeder:
             due_s = due_s or time.monotonic()
             if self._post.poll(due_s - time.monotonic(), Stop):
                 return False
-            # One slot keeps the last tracked frame, which follow cuts its target patches from.
-            self.wait_for_fewer_than(LIVE_IN_FLIGHT if realtime else len(self._ring) - 1)
+            self.wait_for_fewer_than(self._in_flight)
             step_s = 0.0 if following is None else max(0.0, following.time_s - capture.time_s)
             if step_s and time.monotonic() >= due_s + step_s:
                 text = "a newer frame arrived before there was room for it"
@@ -61,7 +64,7 @@ class _Feeder:
             self._credited += 1
 
     def _send(self, capture: Capture, received_s: float) -> None:
-        began_s, slot = time.monotonic(), self._sent % len(self._ring)
+        began_s, slot = time.monotonic(), self._sent % (self._in_flight + 1)
         try:
             image = capture.read()
         except BrokenFrame as error:
