@@ -80,7 +80,7 @@ def test_the_processes_give_the_trackers_tracks(run, flight, tmp_path):
     assert (report["frames_in"], report["frames_tracked"], report["frames_dropped"]) == (10, 10, 0)
     assert report["times_assumed"] and report["outcome"] == "finished" and report["engine"] == tracker.engine
     assert sum(report["tracks"].values()) == len(set(expected.id))
-    assert set(report["stage_ms"]) == {"decode", *STAGES}
+    assert set(report["stage_ms"]) == {"wait", "decode", *STAGES}
     assert 0 < report["latency_ms"]["p50"] <= report["latency_ms"]["p99"] <= report["latency_ms"]["max"]
 
 

@@ -38,7 +38,7 @@ def time_pipeline(flight: Flight, engine: str, model: str) -> dict[str, Any]:
                     first_s = first_s or time.monotonic() - began_s
                 elif message["topic"] == "health":
                     working = spent["ingest"] + max(spent["detect"], spent["follow"]) + spent["associate"]
-                    handovers_ms.append(spent["latency"] - working - spent["publish"])
+                    handovers_ms.append(spent["latency"] - spent["wait"] - working - spent["publish"])
                     usages += _usage(pid)
         summary, idf1 = json.loads((out / "summary.json").read_text()), flight.idf1(out / "tracks.csv")
     cpu_s, memory_mb = np.reshape(usages, (-1, 2)).T

@@ -30,7 +30,7 @@ def _column(result: dict[str, Any]) -> dict[str, Any]:
         **{f"Latency {name}, ms": round(spent) for name, spent in result["latency_ms"].items()},
         "From decoded p99, ms": round(result["from_decoded_ms"]["p99"]),
         "Frames dropped": f"{result['frames_dropped']}/{result['frames_in']}",
-        **{f"{stage} p50, ms": result["stage_ms"][stage]["p50"] for stage in STAGES},
+        **{f"{stage} p50, ms": result["stage_ms"][stage]["p50"] for stage in ("wait", *STAGES)},
         "Between stages p50, ms": result["between_stages_ms"]["p50"],
         "CPU a frame, ms": result["cpu_ms_a_frame"],
         "Memory, MB": result["memory_mb"],

@@ -70,11 +70,11 @@ class _Feeder:
         except BrokenFrame as error:
             self._post.send("publish", Skipped(capture.number, capture.time_s, "broken", str(error)))
             return
-        decoding_ms = {"decode": 1000 * (time.monotonic() - began_s)}
+        spent_ms = {"wait": 1000 * (began_s - received_s), "decode": 1000 * (time.monotonic() - began_s)}
         allocate = partial(self._ring.pixels, slot)
         view = self._ingestor.ingest(image, capture.number, capture.time_s, capture.time_assumed, allocate)
         shape = None if view.pixels is None else view.pixels.fine.shape[:2]
-        frame = Frame(replace(view, pixels=None), slot, shape, received_s, decoding_ms).timed("ingest", began_s)
+        frame = Frame(replace(view, pixels=None), slot, shape, received_s, spent_ms).timed("ingest", began_s)
         self._post.send("detect", frame)
         self._post.send("follow", frame)
         self._sent += 1
