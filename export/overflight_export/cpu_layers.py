@@ -7,17 +7,26 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from overflight_engines.networks.detector import Detector
 
-def suit_to_cpu(network: nn.Module) -> bool:
-    """For a network whose batch norms are folded. False if it has no such layer."""
-    before = list(network.modules())
-    for parent in before:
-        for name, layer in parent.named_children():
-            if isinstance(layer, nn.Upsample):
-                setattr(parent, name, _Doubling())
-            elif isinstance(layer, nn.Conv2d) and (layer.in_channels, layer.padding) == (4, (1, 1)):
-                setattr(parent, name, _WideStem(layer))
-    return before != list(network.modules())
+
+class CpuDetector(nn.Module):
+    """Takes over a detector whose batch norms are folded."""
+
+    outputs = Detector.outputs
+
+    def __init__(self, detector: nn.Module) -> None:
+        super().__init__()
+        self.detector = detector
+        detector.set_submodule("enlarge", _Doubling())
+        detector.set_submodule("down4.0.0", _WideStem(detector.get_submodule("down4.0.0").state_dict()))
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        count, height = pixels.shape[:2]
+        # One pixel on the left and three on the right, as the stem needs. Rows pad far quicker than pixels.
+        rows = functional.pad(pixels.flatten(2), (4, 12))
+        outputs: tuple[Tensor, Tensor] = self.detector(rows.reshape(count, height, -1, 4))
+        return outputs
 
 
 class _Doubling(nn.Module):
@@ -36,16 +45,15 @@ class _WideStem(nn.Module):
     This one takes four pixels side by side as sixteen channels, and gives two outputs side by side.
     """
 
-    def __init__(self, stem: nn.Conv2d) -> None:
+    def __init__(self, stem: dict[str, Tensor]) -> None:
         super().__init__()
-        assert stem.bias is not None
-        # Within three cells of four pixels, the two outputs start at pixels 3 and 5.
-        weight = torch.cat([functional.pad(stem.weight, (start, 8 - start)) for start in (3, 5)])
-        self.weight = nn.Parameter(torch.unflatten(weight, 3, (3, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2))
-        self.bias = nn.Parameter(stem.bias.repeat(2))
+        # Within two cells of four pixels, the two outputs start at pixels 0 and 2.
+        weight = torch.cat([functional.pad(stem["weight"], (start, 4 - start)) for start in (0, 2)])
+        self.weight = nn.Parameter(torch.unflatten(weight, 3, (2, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2))
+        self.bias = nn.Parameter(stem["bias"].repeat(2))
 
     def forward(self, planes: Tensor) -> Tensor:
         count, _, height, width = planes.shape
         cells = planes.permute(0, 2, 3, 1).reshape(count, height, width // 4, 16).permute(0, 3, 1, 2)
-        pairs = functional.conv2d(cells, self.weight, self.bias, (2, 1), 1).relu()
-        return pairs.permute(0, 2, 3, 1).reshape(count, height // 2, width // 2, -1).permute(0, 3, 1, 2)
+        pairs = functional.conv2d(cells, self.weight, self.bias, (2, 1), (1, 0)).relu()
+        return pairs.permute(0, 2, 3, 1).reshape(count, height // 2, width // 2 - 2, -1).permute(0, 3, 1, 2)

@@ -29,7 +29,7 @@ from overflight_engines.model import (
     read_manifest,
 )
 from overflight_engines.torch_engine import load_network, output_names
-from overflight_export.cpu_layers import suit_to_cpu
+from overflight_export.cpu_layers import CpuDetector
 from overflight_export.profiles import PROFILES, sample_inputs
 from overflight_export.quantisation import quantise
 
@@ -58,7 +58,9 @@ def export_model(folder: Path, gsd_m: float | None = None) -> None:
         _fold_batch_norms(module)
         onnx.save(graph := _trace(module, inputs, PROFILES[network]), onnx_path(folder, network))
         if network in NETWORK_NAMES:
-            cpu_graphs[network] = _trace(module, inputs, PROFILES[network]) if suit_to_cpu(module) else graph
+            cpu_graphs[network] = (
+                _trace(CpuDetector(module), inputs, PROFILES[network]) if network == "detector" else graph
+            )
     profiles = {network: {name: asdict(r) for name, r in profile.items()} for network, profile in PROFILES.items()}
     manifest_path(folder).write_text(json.dumps({"format": FORMAT, "gsd_m": gsd_m, "profiles": profiles}) + "\n")
 

@@ -20,7 +20,7 @@ def _per_track(dtype: str, *row: int) -> InputRange:
 _FRAME = InputRange(
     "int32", (64,), (8_000_000,), (MAX_WORKING_PIXELS + 16 * MAX_WORKING_SIDE * 2,), (1,)
 )  # with its padding
-_TILE_SIDE = InputRange("int32", (1, 32), (8, 704), (8, 768), (1, 16))
+_TILE_SIDE = InputRange("int32", (1, 32), (4, 1200), (4, 1280), (1, 16))
 _SEARCH_SIDE = InputRange("int32", (1, 24), (FOLLOWER_BATCH, 32), (FOLLOWER_BATCH, 112), (1, 8))
 _TRACK = {
     "memory": _per_track("float32", 32),
@@ -30,7 +30,7 @@ _TRACK = {
     "prior": _per_track("float32", 4),
 }
 PROFILES: dict[str, Profile] = {
-    "detector": {"pixels": InputRange("uint8", (1, 32, 32, 4), (4, 512, 512, 4), (8, 768, 768, 4), (1, 16, 16, 1))},
+    "detector": {"pixels": InputRange("uint8", (1, 32, 32, 4), (4, 512, 512, 4), (4, 1280, 1280, 4), (1, 16, 16, 1))},
     "follower": {
         "target": _per_track("uint8", 16, 16, 4),
         "search": InputRange(
@@ -40,7 +40,7 @@ PROFILES: dict[str, Profile] = {
     },
     "detector.device": {
         "frame": _FRAME,
-        "size": InputRange("int32", (1, 2), (8, 2), (8, 2), (1, 1)),
+        "size": InputRange("int32", (1, 2), (4, 2), (4, 2), (1, 1)),
         "down": _TILE_SIDE,
         "across": _TILE_SIDE,
     },

@@ -76,12 +76,12 @@ def _keep_pixels_whole(model: onnx.ModelProto) -> onnx.ModelProto:
     """The quantiser turns the pixels into floats and those back into the same bytes; this skips both steps."""
     graph = model.graph
     constants = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
-    makers, inputs = {name: node for node in graph.node for name in node.output}, {each.name for each in graph.input}
+    makers = {name: node for node in graph.node for name in node.output}
     for node in [node for node in graph.node if node.op_type == "QuantizeLinear"]:
         source = makers.get(node.input[0], node)
         while source.op_type in ("Reshape", "Transpose"):
             source = makers[source.input[0]]
-        if source.op_type == "Cast" and source.input[0] in inputs and constants[node.input[1]] == 1:
+        if source.op_type == "Cast" and constants[node.input[1]] == 1:
             for each in source, node:
                 each.CopyFrom(onnx.helper.make_node("Identity", each.input[:1], each.output))
     graph.ClearField("value_info")

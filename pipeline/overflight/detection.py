@@ -19,7 +19,7 @@ from overflight_engines.engine import Engine, open_engine
 from overflight_engines.errors import InputError
 from overflight_engines.model import load_model
 
-TILE_PX = 768
+TILE_PX = 1280  # smaller ones lose more to their margins than they gain in the cache
 MARGIN_PX = 32  # context around the part of a tile that is used
 ALIGN_PX = 16  # the network's coarsest stride, so that every tile sees the same grid
 STRIP_PX = 64

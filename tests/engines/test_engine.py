@@ -47,7 +47,7 @@ def test_pytorch_and_onnx_runtime_agree_at_every_batch_size(model, network, heig
 
 
 def test_cutting_a_batch_of_the_largest_inputs_changes_nothing(model, network):
-    count, side = (2, 768) if "detector" in network else (45, 112)
+    count, side = (2, 1280) if "detector" in network else (45, 112)
     inputs = sample_inputs(network, count, side, side)
     module = load_network(model.folder, network)
     with torch.inference_mode():

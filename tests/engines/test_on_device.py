@@ -13,7 +13,7 @@ from overflight.simulator import Scene, fly
 from overflight.tracking.associator import Associator
 from overflight_engines.engine import open_engine
 
-SCENE = Scene(900, 400, pedestrians=150, vehicles=12, frames=4, seed=3, shake=3)  # two tiles wide
+SCENE = Scene(1320, 300, pedestrians=150, vehicles=12, frames=4, seed=3, shake=3)  # two tiles wide
 
 
 @pytest.fixture(scope="module")

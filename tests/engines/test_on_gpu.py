@@ -25,7 +25,7 @@ def test_matches_the_cpu(model, network, name):
     engine, cpu = open_engine(model, network, name), open_engine(model, network, "onnx-cpu")
     assert (engine.name, engine.on_gpu) == (name, True)
     strictness = 20 if name == "onnx-cuda" else 1  # the others are FP16
-    for side in (32, 768) if "detector" in network else (24, 32, 112):
+    for side in (32, 1280) if "detector" in network else (24, 32, 112):
         for count in (0, 1, engine.max_batch, engine.max_batch + 1):
             inputs = sample_inputs(network, count, side, side)
             actual = engine.run(inputs)
