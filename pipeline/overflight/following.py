@@ -26,7 +26,7 @@ HISTORY = 5
 NEIGHBOURS = 8
 FEATURES = 32
 PEAKS = 4
-BUDGET_PIXELS, BUDGET_PIXELS_A_TRACK = 3_000_000, 32**2  # of one class's search patches; the larger holds
+BUDGET_PIXELS, BUDGET_PIXELS_A_TRACK = 2_000_000, 32**2  # of one class's search patches; the larger holds
 CHUNK_PIXELS = 2_000_000  # of search patches at a time, so that memory does not grow with the crowd
 
 
