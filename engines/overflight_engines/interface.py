@@ -13,7 +13,7 @@ from overflight_engines.model import Profile
 
 Tensors = dict[str, NDArray[Any]]  # by the names in the networks' docstrings, batch first
 
-# About 200 follower rows, and never two large detector tiles: any more and the layers' outputs fall out of a CPU's cache.
+# About 200 follower rows: any more and the layers' outputs fall out of a CPU's cache.
 CPU_BATCH_BYTES = 1 << 20
 BATCH_RATIO = 4
 MOST_GRAPHS = 128  # CUDA graphs an engine keeps; only frames that keep changing size make more
