@@ -1,7 +1,6 @@
 """Times the real five processes from outside, as a subscriber."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,9 +14,9 @@ import numpy as np
 
 from overflight.classes import NAMES
 from overflight.outputs.tally import spread
-from overflight.stages import STAGES
 from overflight.subscriber import Message, Subscriber
 from overflight_bench.latency.flights import Flight
+from overflight_bench.usage import usage
 from overflight_engines.errors import InputError, RunError
 
 OVERFLIGHT = sys.executable, "-m", "overflight"
@@ -39,7 +38,7 @@ def time_pipeline(flight: Flight, engine: str, model: str) -> dict[str, Any]:
                 elif message["topic"] == "health" and spent:
                     working = spent["ingest"] + max(spent["detect"], spent["follow"]) + spent["associate"]
                     handovers_ms.append(spent["latency"] - spent["wait"] - working - spent["publish"])
-                    usages += _usage(pid)
+                    usages += usage(pid)
         summary, idf1 = json.loads((out / "summary.json").read_text()), flight.idf1(out / "tracks.csv")
     cpu_s, memory_mb = np.reshape(usages, (-1, 2)).T
     return {
@@ -62,9 +61,9 @@ def time_idleness() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name, _running(Path(name), source) as (pid, messages):
         next(message for message in messages if message["topic"] != "health")
         time.sleep(1)
-        before_s = _usage(pid)[0]
+        before_s = usage(pid)[0]
         time.sleep(IDLE_S)
-        idle_s = _usage(pid)[0] - before_s
+        idle_s = usage(pid)[0] - before_s
         list(messages)
     return {"help_s": round(help_s, 2), "idle_percent_of_a_core": round(100 * idle_s / IDLE_S, 1)}
 
@@ -88,16 +87,3 @@ def _running(out: Path, *arguments: str) -> Iterator[tuple[int, Iterator[Message
         subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=errors) as run,
     ):
         yield run.pid, listen()
-
-
-def _usage(supervisor: int) -> list[float]:
-    """CPU seconds and megabytes of all six processes, with shared pages counted once. Nothing once they are ending."""
-    ticks = memory_kb = 0
-    try:
-        stages = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
-        for pid in (supervisor, *stages):
-            ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
-            memory_kb += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
-    except OSError, IndexError:
-        return []
-    return [ticks / os.sysconf("SC_CLK_TCK"), memory_kb / 1024] if len(stages) == len(STAGES) else []
