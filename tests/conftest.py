@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,15 @@ def call(start):
 @pytest.fixture
 def endpoint(tmp_path_factory):
     return f"ipc://{tmp_path_factory.mktemp('s')}/s"
+
+
+@pytest.fixture(scope="session")
+def until():
+    def until(condition):
+        deadline_s = time.monotonic() + 60
+        while not (result := condition()):
+            assert time.monotonic() < deadline_s
+            time.sleep(0.01)
+        return result
+
+    return until

@@ -43,14 +43,6 @@ def deflated(value):
     return zlib.compress(msgpack.packb(value))
 
 
-def until(condition):
-    for _ in range(500):
-        if condition():
-            return
-        time.sleep(0.02)
-    pytest.fail("waited in vain")
-
-
 @pytest.fixture
 def mock(endpoint):
     with zmq.Context() as context, context.socket(zmq.XPUB) as mock:
@@ -59,7 +51,7 @@ def mock(endpoint):
         yield mock
 
 
-def test_the_publisher_refuses_bad_requests_and_serves_on(caplog):
+def test_the_publisher_refuses_bad_requests_and_serves_on(until, caplog):
     ask = {"schema": 1, "run": None, "seen": {"events": 0}}
     seen = st.dictionaries(st.sampled_from(["events", "compact.vehicle", "other"]), st.none() | st.integers())
     asks = spoilt(ask) | seen.map(lambda seen: ask | {"seen": seen})
@@ -97,7 +89,7 @@ def test_the_publisher_refuses_bad_requests_and_serves_on(caplog):
     assert len(caplog.records) < 10  # each kind of complaint is made once
 
 
-def test_stray_messages_from_one_peer_cost_no_other_its_subscription(endpoint):
+def test_stray_messages_from_one_peer_cost_no_other_its_subscription(until, endpoint):
     with ExitStack() as stack:
         publisher = stack.enter_context(closing(Publisher(Config(publish=endpoint))))
         with publisher._outlet._lock:  # so that all of it is queued at once, as on a busy machine
@@ -174,7 +166,7 @@ def test_a_small_message_that_inflates_past_the_limit_is_refused():
         expand({"crs": "local", "origin": [0, 0], "tracks": bomb})
 
 
-def test_an_oversized_message_is_refused_with_a_message_and_the_next_arrives(mock, endpoint, caplog):
+def test_an_oversized_message_is_refused_with_a_message_and_the_next_arrives(until, mock, endpoint, caplog):
     with Subscriber(endpoint, "events") as subscriber:
         mock.recv()
         mock.send_multipart([b"events", bytes(MOST_MESSAGE_BYTES + 1)], copy=False)

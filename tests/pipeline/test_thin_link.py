@@ -35,14 +35,6 @@ def next_on(subscriber, topic):
     return message
 
 
-def wait_for(condition):
-    for _ in range(3000):
-        if condition():
-            return
-        time.sleep(0.02)
-    pytest.fail("waited in vain")
-
-
 @pytest.fixture
 def publisher():
     with closing(Publisher(Config(publish=ANY_PORT))) as publisher:
@@ -201,7 +193,7 @@ def test_closing_waits_for_a_thin_link_to_hear_the_end():
         closer.join()
 
 
-def test_aggregates_only_lets_out_no_tracks_and_no_pictures():
+def test_aggregates_only_lets_out_no_tracks_and_no_pictures(until):
     tapped = []
     config = Config(publish=ANY_PORT, aggregates_only=True)
     with (
@@ -209,7 +201,7 @@ def test_aggregates_only_lets_out_no_tracks_and_no_pictures():
         Subscriber(publisher.endpoint, ["", "boxes"]) as pushed,
         Subscriber(publisher.endpoint, ["", "boxes"], compact=True) as asking,
     ):
-        wait_for(lambda: publisher.send("zones", {}) or (pushed.receive(0) and asking.receive(0.1)))
+        until(lambda: publisher.send("zones", {}) or (pushed.receive(0) and asking.receive(0.1)))
         publisher.tracks(crowd(1), {}, time.monotonic())
         for topic in "preview", "boxes":
             publisher.send(topic, {})

@@ -1,7 +1,6 @@
 """Videos with each frame's number painted on it, KLV written from the standard, and rotations worked by hand."""
 
 import struct
-import time
 from fractions import Fraction
 
 import av
@@ -95,15 +94,3 @@ def axes():
         return pytest.approx(lens + top, abs=2e-3)
 
     return axes
-
-
-@pytest.fixture(scope="session")
-def until():
-    def until(condition):
-        deadline_s = time.monotonic() + 60
-        while not (result := condition()):
-            assert time.monotonic() < deadline_s
-            time.sleep(0.01)
-        return result
-
-    return until
