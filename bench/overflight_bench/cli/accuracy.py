@@ -70,7 +70,7 @@ def ablation(
     recipe: Annotated[Path, typer.Argument(help="Names the training data; see configs/training.toml.")],
     data: Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets each variant. A run that stopped here goes on.")],
-    steps: Annotated[int, typer.Option(min=1, help="For each variant; the last quarter is with feedback.")] = 2000,
+    steps: Annotated[int, typer.Option(min=1, help="For each variant; the last quarter is with feedback.")] = 1000,
 ) -> None:
     """Train the paper's variants of AerialMPTNet at edge size, and score them on held-out places."""
     with needing_extra("train"):

@@ -13,6 +13,10 @@ from overflight_engines.networks.parts import Parts
 # Each makes the network that a set of weights fits.
 NETWORKS: dict[str, Callable[[dict[str, Tensor]], nn.Module]] = {
     "detector": lambda weights: Detector(width_of(weights)),
-    "follower": lambda weights: (PaperNet if "head.0.weight" in weights else AerialMPTNet)(Parts.of(weights)),
+    "follower": lambda weights: (
+        PaperNet(Parts.of(weights))
+        if "head.0.weight" in weights
+        else AerialMPTNet(Parts.of(weights), len(weights["siamese.0.0.weight"]) // 16)
+    ),
 }
 DEVICE_FORMS: dict[str, Callable[[nn.Module], nn.Module]] = {"detector": DeviceDetector, "follower": DeviceFollower}

@@ -32,18 +32,22 @@ class AerialMPTNet(nn.Module):
 
     outputs = ("peaks", "looks", "motion", "template")
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, width: int = 1) -> None:
         super().__init__()
-        self.parts = parts
+        self.parts, self.width = parts, width
+        narrow, wide = 16 * width, 32 * width
         # Without padding a 16 px patch gives exactly one cell, and any search size gives the same cells.
         self.siamese = nn.Sequential(
-            conv(4, 16, 4, 2, 0), conv(16, 16, padding=0), conv(16, 32, padding=0), nn.Conv2d(32, FEATURES, 3)
+            conv(4, narrow, 4, 2, 0),
+            conv(narrow, narrow, padding=0),
+            conv(narrow, wide, padding=0),
+            nn.Conv2d(wide, FEATURES, 3),
         )
         self.excite, self.excite_joined = excitation(FEATURES, parts), excitation(FEATURES, parts)
         self.condition = nn.Sequential(nn.Linear(2 * FEATURES + 3, 64), nn.ReLU(), nn.Linear(64, 3 * FEATURES))
         self.unlike = nn.Conv2d(FEATURES, FEATURES, 1, bias=False)
         self.gated = nn.Conv2d(FEATURES, FEATURES, 1, bias=False)
-        self.match = nn.Sequential(nn.ReLU(), nn.Conv2d(FEATURES, 32, 1), nn.ReLU(), nn.Conv2d(32, 3, 1))
+        self.match = nn.Sequential(nn.ReLU(), nn.Conv2d(FEATURES, wide, 1), nn.ReLU(), nn.Conv2d(wide, 3, 1))
         if parts.lstm:
             self.lstm = nn.LSTMCell(3, 32)  # unrolled: TensorRT makes a loop of an LSTM, and no CUDA graph holds one
         if parts.gcnn:

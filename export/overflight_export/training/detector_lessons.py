@@ -24,7 +24,7 @@ PEDESTRIAN_SPREAD_PX = 1.7  # labels sit up to 2 px off the person
 def examples(studio: Studio, rng: np.random.Generator) -> list[Array]:
     rows = []
     for _ in range(SHOTS):
-        shot = studio.shoot(SIDE, (MOMENTS - 2, MOMENTS - 1))
+        shot = studio.shoot(rng, SIDE, (MOMENTS - 2, MOMENTS - 1))
         targets = _pedestrian_targets(shot).astype(np.float16), _vehicle_targets(shot).astype(np.float16)
         rows.append((with_previous(rng, shot.images[1], shot.images[0]), *targets))
     return [np.stack(column) for column in zip(*rows, strict=True)]
@@ -109,7 +109,7 @@ def losses(networks: Sequence[nn.Module], batch: list[Tensor]) -> dict[str, Tens
         taught = taught or [each.detach() for each in outputs]
         for name, output, target, teachers in zip(NAMES, outputs, targets, taught, strict=True):
             count = (target[:, 0] == 1).sum() + 8
-            result[f"{name} heat {number}"] = _heat_loss(output[:, 0], *target[:, :2].float().unbind(1)) / count
+            result[f"{name} heat {number}"] = _heat_loss(output[:, 0], target.float()) / count
             result[f"{name} place {number}"] = _place_loss(output, target[:, 2:].float(), target[:, 0].float())
             if number > 1:
                 chance = teachers[:, 0].sigmoid()
@@ -121,13 +121,27 @@ def losses(networks: Sequence[nn.Module], batch: list[Tensor]) -> dict[str, Tens
     return result
 
 
-def _heat_loss(logit: Tensor, heat: Tensor, sure: Tensor) -> Tensor:
-    chance = logit.sigmoid()
+def _answering(logit: Tensor, target: Tensor) -> Tensor:
+    """One cell for each object: of those near its label, the one where the network is surest.
+
+    A fixed cell would teach the network to doubt whatever it cannot place to a pixel, as the labels are not.
+    """
+    heat, side = target[:, 0].flatten(1), logit.shape[-1]
+    along = torch.arange(side, device=logit.device) + 0.501
+    column, row = ((start + target[:, at]).clamp(0, side - 1).long() for start, at in ((along, 2), (along[:, None], 3)))
+    label = (row * side + column).flatten(1)  # an object is known by the cell that its label lies in
+    claim = torch.where(heat > 0.25, logit.flatten(1) + 2 * heat.clamp(max=0.95).log(), -torch.inf)
+    best = torch.full_like(claim, -torch.inf).scatter_reduce(1, label, claim, "amax")
+    return ((heat > 0.25) & (claim >= best.gather(1, label)) & (heat.gather(1, label) == 1)).view_as(logit)
+
+
+def _heat_loss(logit: Tensor, target: Tensor) -> Tensor:
+    chance, heat, sure = logit.sigmoid(), target[:, 0], target[:, 1]
     # Where the class may well be present, a confident find is more likely an unlabelled object than a mistake.
     sure = sure * ((sure > 0.6) | (chance.detach() < 0.55))
     missed = -((1 - chance) ** 2) * functional.logsigmoid(logit)
     false = -(chance**2) * (1 - heat) ** 4 * sure * functional.logsigmoid(-logit)
-    return torch.where(heat == 1, missed, false).sum()
+    return torch.where(_answering(logit.detach(), target), missed, false).sum()
 
 
 def _place_loss(output: Tensor, wanted: Tensor, heat: Tensor) -> Tensor:

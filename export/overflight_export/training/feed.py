@@ -20,15 +20,14 @@ Examples = Callable[[Studio, np.random.Generator], Sequence[Array]]  # a few row
 
 
 class _Maker(IterableDataset[Sequence[Array]]):
-    def __init__(self, examples: Examples, clips: list[Clip], gsd_m: float, seed: Sequence[int]) -> None:
-        self._examples, self._clips, self._gsd_m, self._seed = examples, clips, gsd_m, seed
+    def __init__(self, examples: Examples, studio: Studio, seed: Sequence[int]) -> None:
+        self._examples, self._studio, self._seed = examples, studio, seed
 
     def __iter__(self) -> Iterator[Sequence[Array]]:
         worker = get_worker_info()
         rng = np.random.default_rng([*self._seed, 0 if worker is None else worker.id])
-        studio = Studio(self._clips, self._gsd_m, rng)
         while True:
-            yield self._examples(studio, rng)
+            yield self._examples(self._studio, rng)
 
 
 def batches(
@@ -38,7 +37,7 @@ def batches(
     cv2.setNumThreads(0)  # the pictures are small, and OpenCV's threads do not survive a fork
     made = iter(
         DataLoader(
-            _Maker(examples, clips, gsd_m, seed),
+            _Maker(examples, Studio(clips, gsd_m), seed),
             batch_size=None,
             num_workers=schedule.workers,
             pin_memory=device == "cuda",

@@ -28,7 +28,7 @@ def examples(studio: Studio, rng: np.random.Generator) -> list[Array]:
     rows = []
     for kind in SUBJECTS:
         traits = ClassTable().of(kind)
-        shot = studio.shoot(SIDE, SHOWN, traits.reduction, kind)
+        shot = studio.shoot(rng, SIDE, SHOWN, traits.reduction, kind)
         rows.append(_tracks(shot, rng, kind, traits.neighbour_radius_m / studio.gsd_m / traits.reduction))
     return [np.concatenate(column) for column in zip(*rows, strict=True)]
 
@@ -52,7 +52,10 @@ def _tracks(shot: Shot, rng: np.random.Generator, kind: int, radius_px: float) -
     # A track rides a little off its object's middle, and should keep to that spot.
     bias = rng.normal(0, 0.5, (count, 2))
     centre = np.rint(paths[:, -1] + rng.uniform(-1, 1, (count, 2)) * rng.choice([6, 12, 19], (count, 1))) + 0.5
-    early, before, now = (with_previous(rng, shot.images[index], shot.images[index - 1]) for index in (1, 3, 4))
+    early, before, now = (
+        with_previous(rng, shot.images[index], shot.images[index - 1], first)
+        for index, first in ((1, 0.4), (3, 0.15), (4, 0))
+    )
     remembered = inside[rows, SHOWN[1]] & (rng.random(count) < 0.8)
     fresh = ~remembered | (rng.random(count) < 0.85)
     # The latest patch carries the track's drift, so that the memory is learned as the anchor.
@@ -74,7 +77,11 @@ def _tracks(shot: Shot, rng: np.random.Generator, kind: int, radius_px: float) -
 
 
 def losses(networks: Sequence[nn.Module], batch: list[Tensor], loss: str) -> dict[str, Tensor]:
-    (network,) = networks
+    each = (_losses(network, batch, loss) for network in networks)
+    return {f"{name} {number}": part for number, parts in enumerate(each, 1) for name, part in parts.items()}
+
+
+def _losses(network: nn.Module, batch: list[Tensor], loss: str) -> dict[str, Tensor]:
     distance = (nn.L1Loss if loss == "l1" else nn.HuberLoss)(reduction="none")
     early, target, search, flags, history, neighbours, truth, step, last = batch
     if isinstance(network, PaperNet):

@@ -65,6 +65,7 @@ def train(name: str, recipe: Recipe, clips: list[Clip], folder: Path, start_from
     schedule: Schedule = getattr(recipe, name)
     torch.manual_seed(recipe.seed)
     device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.backends.cudnn.benchmark = True
     pupils = _pupils(name, recipe, start_from)
     networks = nn.ModuleList(pupils.values()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     groups = [[each for each in networks.parameters() if (each.ndim > 1) == decays] for decays in (True, False)]
@@ -111,19 +112,19 @@ def train(name: str, recipe: Recipe, clips: list[Clip], folder: Path, start_from
 
 def _pupils(name: str, recipe: Recipe, start_from: Path | None) -> dict[str, nn.Module]:
     """The networks to train, widest first, each by its place in the output folder."""
-    widths = recipe.detector.widths
-    if start_from is not None and (name == "follower" or not widths):
+    widths = getattr(recipe, name).widths
+    if start_from is not None and not widths:
         return {".": load_network(start_from, name).train()}
-    if name == "follower":
-        parts = Parts(*(part in recipe.follower.parts for part in ("lstm", "gcnn", "se")))
-        return {".": {"edge": AerialMPTNet, "paper": PaperNet}[recipe.follower.size](parts)}
-    widths = widths or (1,)
+    parts = Parts(*(part in recipe.follower.parts for part in ("lstm", "gcnn", "se")))
+    if name == "follower" and recipe.follower.size == "paper":
+        return {".": PaperNet(parts)}
+    widths, make = widths or (1,), Detector if name == "detector" else partial(AerialMPTNet, parts)
     pupils = {}
     for width in sorted(set(widths), reverse=True):
         place = "." if width == widths[0] else f"width-{width}"
-        pupils[place] = Detector(width) if start_from is None else load_network(start_from / place, name).train()
+        pupils[place] = make(width) if start_from is None else load_network(start_from / place, name).train()
         if start_from is not None and pupils[place].width != width:
-            raise InputError(f"{start_from / place}: the detector's width is not {width}; change `widths` to suit it")
+            raise InputError(f"{start_from / place}: the {name}'s width is not {width}; change `widths` to suit it")
     return pupils
 
 

@@ -23,7 +23,7 @@ def photograph(rng: np.random.Generator, images: list[Image], valid: list[Array]
     curve = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.normal(0, 0.22)) * cast * (1 - haze) + haze * rng.uniform(
         0.2, 1
     )
-    blur = rng.uniform(0.4, 1.0) if rng.random() < 0.4 else 0.0
+    blur = rng.uniform(0.4, 1.15) if rng.random() < 0.4 else 0.0
     sharpen = rng.uniform(0.5, 2) if rng.random() < 0.4 else 0.0
     noise = rng.uniform(0.3, 3.5) / reduction
     quality = int(rng.integers(55, 96)) if reduction == 1 and rng.random() < 0.25 else 0
@@ -55,7 +55,10 @@ def _shade(rng: np.random.Generator, side: int) -> Image:
     return cv2.GaussianBlur(light, (7, 7), rng.uniform(0.7, 2))
 
 
-def with_previous(rng: np.random.Generator, image: Image, previous: Image) -> Array:
-    """The networks' four channels. The previous frame is sometimes withheld, as at the start of a flight."""
-    grey = cv2.cvtColor(previous, cv2.COLOR_BGR2GRAY)
-    return cv2.merge([image, grey if rng.random() < 0.8 else np.zeros_like(grey)])
+def with_previous(rng: np.random.Generator, image: Image, previous: Image, first: float = 0) -> Array:
+    """The networks' four channels. The previous frame is sometimes withheld, as over ground that it did not cover.
+
+    `first` is the chance that the image stands in for it, as at the start of a flight.
+    """
+    grey = cv2.cvtColor(image if rng.random() < first else previous, cv2.COLOR_BGR2GRAY)
+    return cv2.merge([image, grey if rng.random() < 0.88 else np.zeros_like(grey)])

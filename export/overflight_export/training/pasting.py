@@ -53,14 +53,14 @@ def drive(
 ) -> Traffic:
     """Files of cars in lanes, parked, queueing or moving, that keep clear of the vehicles at `paths`."""
     taken = [(place, length) for place, length in zip(paths[:, -1], box[:, 0], strict=True) if length > 0]
-    cars = []
+    cars, odds = [], np.cumsum([(each.size_px[0] * each.gsd_m) ** 2 for each in cutouts])  # lorries are rare
     for _ in range(rng.integers(1, 3) if gsd_m < 0.2 else rng.integers(3, 7)):
         heading, place = rng.uniform(0, 2 * np.pi), rng.uniform(0, side, 2)
         step_m = rng.choice([0, rng.uniform(0, 4), rng.uniform(3, 10), rng.uniform(3, 18)])
         abreast = step_m == 0 and rng.random() < 0.4
         others = list(taken)
         for _ in range(rng.integers(1, 6)):
-            cutout = cutouts[rng.integers(len(cutouts))]
+            cutout = cutouts[np.searchsorted(odds, rng.uniform(0, odds[-1]))]
             scale = cutout.gsd_m / gsd_m * rng.uniform(0.88, 1.12)
             size = cutout.size_px * scale
             ahead = direction(np.array(heading + abreast * np.pi / 2))

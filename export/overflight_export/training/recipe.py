@@ -37,14 +37,14 @@ class Schedule(Settings):
     batch: PositiveInt
     showings: PositiveFloat  # how often an example is learned from
     workers: NonNegativeInt = 0  # processes that make examples; with none, the training process does
+    # The model's own width, then others to train beside it. The widest detector teaches the rest.
+    # Default: that of the model to start from, or else 1.
+    widths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = ()
 
 
 class DetectorSchedule(Schedule):
     batch: PositiveInt = 10
     showings: PositiveFloat = 3.3
-    # The model's own width, then others to train beside it. The widest teaches the rest.
-    # Default: that of the model to start from, or else 1.
-    widths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = ()
 
 
 class FollowerSchedule(Schedule):
@@ -63,6 +63,10 @@ class FollowerSchedule(Schedule):
             raise ValueError("parts must hold snn, the only one that sees the picture")
         if self.feedback_steps > self.steps or (self.ohem and not self.feedback_steps):
             raise ValueError("feedback_steps must be at most steps, and above 0 for ohem")
+        if len(self.widths) > 1 and self.feedback_steps:
+            raise ValueError("feedback_steps follows one network's answers; give one width")
+        if self.widths and self.size == "paper":
+            raise ValueError("the paper's size has no widths; leave them out")
         return self
 
 
