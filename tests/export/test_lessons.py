@@ -48,3 +48,19 @@ def test_the_detector_may_answer_a_cell_off_the_label_but_once_for_each_person()
     logit = torch.zeros(1, 80, 80)
     logit[0, 20, 19] = logit[0, 60, 55] = 5  # beside the first, and 10 px from the last
     assert detector_lessons._answering(logit, target)[0].nonzero().tolist() == [[20, 19], [20, 22], [60, 50]]
+
+
+def test_a_crowd_is_lifted_from_part_of_a_long_flight_of_large_frames():
+    count, steps = 40, np.arange(40)[:, None]
+    to_first = np.tile(np.eye(3), (count, 1, 1))
+    to_first[:, 0, 2] = 7 * steps[:, 0]  # the camera moves
+    paths = np.array([[1500, 50] + steps * [5, 0], [1300, 20] + steps * [-2, 1], [400, 30] + steps * [1, 0]])
+    images = np.full((count, 100, 2000, 3), 200, np.uint8)
+    for path in paths - to_first[:, :2, 2].astype(int):
+        images[steps[:, 0], path[:, 1], path[:, 0]] = 50
+    tables = np.full(3, PEDESTRIAN), 1.0 * paths, np.zeros((3, count, 3)), np.zeros((3, count), bool)
+    crowd = lift_crowd(Clip(list(images), to_first, 0.11, *tables, (1, 0), 1))
+    assert np.shape(crowd.gains) == (30, 100, 768, 3)
+    image, places = np.full((768, 768, 3), 100, np.uint8), crowd.clip.uv_px[:, 20]
+    assert lay_crowd(np.random.default_rng(0), [image], [20], crowd, np.eye(3), places, NOBODY).tolist() == [1, 1, 0]
+    assert sorted(np.argwhere(image[..., 0] < 60)[:, ::-1].tolist()) == sorted(places[:2].round().tolist())

@@ -13,8 +13,9 @@ from torch.nn import functional
 from overflight.arrays import Array
 from overflight.classes import NAMES, PEDESTRIAN, VEHICLE
 from overflight.geometry import direction, squared
+from overflight_export.training.framing import MOMENTS
 from overflight_export.training.optics import with_previous
-from overflight_export.training.shots import MOMENTS, Shot, Studio
+from overflight_export.training.shots import Shot, Studio
 
 SIDE, SHOTS = 160, 16
 PEDESTRIAN_STRIDE, VEHICLE_STRIDE = 2, 8
