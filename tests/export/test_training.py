@@ -5,6 +5,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from overflight import Tracker
+from overflight_engines.model import load_model
 
 RECIPE = """
 detector.steps = {0}
@@ -57,8 +58,24 @@ def test_two_widths_learn_from_workers_and_export_though_they_find_nothing(train
     assert not len(next(iter(Tracker(gsd_m=0.11, fps=2, model=str(tmp_path / "model")).track(flight))).tracks)
 
 
+@pytest.mark.long
+def test_a_share_of_the_starting_weights_is_retained(train, tmp_path):
+    train(1, "--network", "detector", "--start-from", "default", more="detector.retain = 0.75\ndetector.rate = 1")
+    start, result, learned = (
+        load_file(load_model("default").folder / "detector.safetensors")["pedestrian.weight"],
+        load_file(tmp_path / "model/detector.safetensors")["pedestrian.weight"],
+        load_file(tmp_path / "model/detector.checkpoint.safetensors")["network/0.pedestrian.weight"],
+    )
+    assert np.abs(learned - start).max() > 1e-5
+    np.testing.assert_allclose(result, 0.75 * start + 0.25 * learned, atol=1e-6)
+
+
 def test_finished_weights_are_not_trained_over(train, tmp_path):
     (tmp_path / "model").mkdir()
     (tmp_path / "model/detector.safetensors").write_text("earlier")
     assert "already holds" in train(1, status=2).stderr
     assert (tmp_path / "model/detector.safetensors").read_text() == "earlier"
+
+
+def test_random_weights_are_not_retained(train):
+    assert "give --start-from" in train(1, more="detector.retain = 0.5", status=2).stderr

@@ -4,6 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -35,6 +36,8 @@ def train_model(
     """Trains one network, or trains both and exports them. Returns what to do next."""
     start = None if start_from is None else load_model(start_from).folder
     names = NETWORK_NAMES if network is None else (network,)
+    if start is None and any(getattr(recipe, name).retain for name in names):
+        raise InputError("the recipe's `retain` needs weights to start from; give --start-from, or set it to 0")
     _prepare(out, names)
     clips = load_clips(recipe, data, hold_out)
     for name in names:
@@ -72,6 +75,7 @@ def train(name: str, recipe: Recipe, clips: list[Clip], folder: Path, start_from
     optimiser = torch.optim.AdamW(
         [{"params": groups[0], "weight_decay": 0.05}, {"params": groups[1], "weight_decay": 0.0}], fused=True
     )
+    starts = {place: deepcopy(network.state_dict()) for place, network in pupils.items()}
     checkpoint = _checkpoint_path(folder, name)
     done = _restore(checkpoint, networks, optimiser) if checkpoint.exists() else 0
     torch.manual_seed(recipe.seed + done)
@@ -103,7 +107,7 @@ def train(name: str, recipe: Recipe, clips: list[Clip], folder: Path, start_from
         if step % CHECKPOINT_STEPS == 0 or step == schedule.steps:
             _write(_state(networks, optimiser, step), checkpoint)
             for place, network in pupils.items():
-                _write(network.state_dict(), weights_path(folder / place, name))
+                _write(_blend(network.state_dict(), starts[place], schedule.retain), weights_path(folder / place, name))
             means = zip(parts, torch.stack(recent).mean(0).tolist(), strict=True)
             report = ", ".join(f"{part} {mean:.3f}" for part, mean in means)
             print(f"{name} {step}/{schedule.steps}, {time.monotonic() - began:.0f} s: {report}", file=sys.stderr)
@@ -126,6 +130,10 @@ def _pupils(name: str, recipe: Recipe, start_from: Path | None) -> dict[str, nn.
         if start_from is not None and pupils[place].width != width:
             raise InputError(f"{start_from / place}: the {name}'s width is not {width}; change `widths` to suit it")
     return pupils
+
+
+def _blend(learned: dict[str, Tensor], start: dict[str, Tensor], retain: float) -> dict[str, Tensor]:
+    return {key: each.lerp(start[key], retain) if each.is_floating_point() else each for key, each in learned.items()}
 
 
 def _state(network: nn.Module, optimiser: torch.optim.Optimizer, step: int) -> dict[str, Tensor]:

@@ -37,6 +37,7 @@ class Schedule(Settings):
     batch: PositiveInt
     showings: PositiveFloat  # how often an example is learned from
     workers: NonNegativeInt = 0  # processes that make examples; with none, the training process does
+    retain: Annotated[float, Field(ge=0, lt=1)] = 0  # the share of the starting weights in the result
     # The model's own width, then others to train beside it. The widest detector teaches the rest.
     # Default: that of the model to start from, or else 1.
     widths: tuple[Annotated[int, Field(ge=1, le=8)], ...] = ()

@@ -16,7 +16,7 @@ STILL_M_S = 0.05  # a slower mean velocity has no direction
 NEIGHBOURS = 12  # a person's own density is that of the disc which holds this many others
 DENSE_SHARE = 0.1  # of a zone's people
 # Where people in company are barely detected, others beside them are not. Fitted on the training sequences.
-FAINT_SCORE, COMPANY_M, MISSED_FOR_EACH_FAINT = 0.5, 2.0, 0.88
+FAINT_SCORE, COMPANY_M, MISSED_FOR_EACH_FAINT = 0.5, 2.0, 0.66
 FIGURES = ("count", "estimate", "density", "speed", "direction")
 
 
