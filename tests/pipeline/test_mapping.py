@@ -241,3 +241,11 @@ def test_ten_minutes_of_noisy_poses_give_true_speeds_and_no_drift():
 def test_real_sequences_lose_little_to_a_shaking_camera_and_h264(data):
     results = measure_shaken(data, "test")
     assert results and all(each["shaken"] >= each["still"] - 5 for each in results.values())
+
+
+def test_a_bus_station_is_not_taken_for_a_wrong_scale(tmp_path, caplog):
+    for length_px, warned in (110, False), (55, True):  # buses; then cars, with a GSD that is a third too large
+        rows = [f"{frame},1,vehicle,200,{50 * row},{length_px},23" for frame in (1, 2, 3) for row in range(1, 10)]
+        (tmp_path / "found.csv").write_text("\n".join(["frame,score,class,u,v,w,h", *rows]))
+        list(Tracker(gsd_m=0.11, fps=2, detections=tmp_path / "found.csv").track())
+        assert ("the scale looks wrong" in caplog.text) == warned

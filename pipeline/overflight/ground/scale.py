@@ -10,6 +10,7 @@ from overflight.views import View
 
 FEWEST, ENOUGH = 8, 200  # vehicles
 TOLERANCE = 1.25  # fleets differ by a tenth between countries
+CAR_SHAPE = 3.0  # length over width: at any scale, buses and lorries are slimmer
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ class ScaleCheck:
         if self._done:
             return
         new = (tracks.kind == VEHICLE) & np.isfinite(tracks.vx) & ~np.isin(tracks.id, self._ids)
+        new &= tracks.length < CAR_SHAPE * tracks.width
         self._ids, self._lengths_m = np.r_[self._ids, tracks.id[new]], np.r_[self._lengths_m, tracks.length[new]]
         if len(self._ids) < FEWEST or not new.any():
             return
