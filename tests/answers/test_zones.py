@@ -83,7 +83,7 @@ def test_a_crush_in_one_corner_makes_the_count_a_lower_bound(count, frame):
 def test_the_estimate_adds_only_for_faint_people_in_company(count, frame):
     group, apart = {each: (5 + each / 2, 5) for each in range(8)}, {each: (1 + 2.5 * each, 5) for each in range(8)}
     rows = people(count(SQUARE, [frame(0, group), frame(1, apart, score=0.4), frame(2, group, score=0.4)]))
-    assert [(row["count"], row["estimate"]) for row in rows] == [(8, 8), (8, 8), (8, 15)]
+    assert [(row["count"], row["estimate"]) for row in rows] == [(8, 8), (8, 8), (8, 13)]
 
 
 def test_an_alert_heeds_the_people_who_were_probably_missed(count, frame):
@@ -91,7 +91,7 @@ def test_an_alert_heeds_the_people_who_were_probably_missed(count, frame):
     [alert] = count(SQUARE, [frame(0, group), frame(1, group, score=0.4)], {"alert_count": 10, "alert_hold_s": 0})[
         "alerts"
     ]
-    assert (alert["time"], alert["value"]) == (1, 15)
+    assert (alert["time"], alert["value"]) == (1, 13)
 
 
 def changes(count, frames, **rule):

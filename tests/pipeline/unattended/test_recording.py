@@ -81,8 +81,8 @@ def test_format_1_opens_and_is_tracked_again():
     assert [(each.frame, each.time_s) for each in snapshots] == [(1, 0), (2, 0.5), (4, 1.00001), (5, 2), (6, 2.5)]
     first = msgpack.unpackb(next(body for topic, body in messages if topic == "tracks.pedestrian"))["tracks"]
     now = snapshots[0].tracks
-    apart_px = np.hypot(np.subtract.outer(first["u"], now.u), np.subtract.outer(first["v"], now.v)).min(1)
-    assert np.mean(apart_px < 4) > 0.7  # a later model finds nearly the same people
+    apart_px = np.hypot(np.subtract.outer(first["u"], now.u), np.subtract.outer(first["v"], now.v)).min(0)
+    assert len(now) > len(first["u"]) / 2 and np.mean(apart_px < 4) > 0.8  # a later model's people are among those
 
 
 def test_a_recording_cut_at_any_byte_gives_all_its_whole_frames(tmp_path):
