@@ -37,6 +37,16 @@ def test_the_background_shows_all_the_ground_in_its_place(tmp_path, monkeypatch,
             assert np.corrcoef(kept, blurred[*uv_px.T[::-1].astype(int)])[0, 1] > 0.9
 
 
+def test_late_in_a_long_flight_not_every_frame_repaints_the_background():
+    first = Ingestor(0.11, 0.11).ingest(np.full((128, 160, 3), 99, np.uint8), 1, 0, False)
+    shifts = [[[1, 0, 300_000 + 3.5 * step], [0, 1, 0], [0, 0, 1]] for step in range(20)]
+    mosaic, repaints = background.extend(None, first), 0
+    for step, shift in enumerate(shifts, 1):
+        longer = background.extend(mosaic, replace(first, pixel_to_ground=shift @ first.pixel_to_ground, time_s=step))
+        mosaic, repaints = longer or mosaic, repaints + (longer is not None)
+    assert 1 <= repaints <= 2
+
+
 @pytest.mark.parametrize(
     ("left", "right", "gsd_m", "statuses"),
     [

@@ -80,18 +80,27 @@ def extend(old: Background | None, view: View) -> Background | None:
         kept = (cv2.resize(painted, size, interpolation=cv2.INTER_NEAREST) == 255) | (valid < 255)
         cv2.copyTo(_warp(earlier, old.pixel_to_ground, grid, size), kept.view(np.uint8), canvas)
     painted = np.maximum(painted, cv2.resize(valid, cells, interpolation=cv2.INTER_AREA))
+    # Late in a long flight a frame is too small a part of a cell to count, and every frame would seem new.
+    column, row = np.clip(_probed_cells(grid, view), 0, np.subtract(cells, 1)).T
+    painted[row, column] = np.maximum(painted[row, column], 1)
     jpeg = cv2.imencode(".jpg", canvas, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
     return Background(jpeg, grid, painted, view.time_s, oriented)
 
 
-def _adds(old: Background, view: View) -> bool:
+def _probed_cells(grid: Homography, view: View) -> Array:
+    """The column and row under each of the probes that shows ground."""
     assert view.pixels is not None
     probes = (PROBES * view.pixels.valid.T.shape).astype(int)
     probes = probes[view.pixels.valid[probes[:, 1], probes[:, 0]] > 0]
-    to_cell = np.linalg.inv(old.pixel_to_ground @ rescaling(CELL, CELL)) @ view.level(COARSE)[1]
-    column, row = np.clip(np.rint(transform(to_cell, probes)) + 1, 0, np.add(old.painted.T.shape, 1)).astype(int).T
+    to_cell = np.linalg.inv(grid @ rescaling(CELL, CELL)) @ view.level(COARSE)[1]
+    cells: Array = np.rint(transform(to_cell, probes)).astype(int)
+    return cells
+
+
+def _adds(old: Background, view: View) -> bool:
+    column, row = np.clip(_probed_cells(old.pixel_to_ground, view) + 1, 0, np.add(old.painted.T.shape, 1)).T
     new = int((np.pad(old.painted, 1)[row, column] == 0).sum())
-    return new > len(probes) * (NEW_SHARE_LATER if abs(view.time_s - old.time_s) >= LATER_S else NEW_SHARE)
+    return new > len(row) * (NEW_SHARE_LATER if abs(view.time_s - old.time_s) >= LATER_S else NEW_SHARE)
 
 
 def _fit(grid: Homography, outline_m: Points) -> tuple[Homography, tuple[int, int]]:
