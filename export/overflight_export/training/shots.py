@@ -58,7 +58,7 @@ class Studio:
         frames, durations = pick_frames(rng, clip, self._clocks[chosen])
         has_people, crowd, crowd_frames = bool((clip.kind == PEDESTRIAN).any()), self._crowds.get(chosen), frames
         if self._crowds and not has_people and subject != VEHICLE and rng.random() < (0.7 if subject is None else 0.6):
-            donor = rng.choice(list(self._crowds), p=_odds([each.clip.share for each in self._crowds.values()]))
+            donor = int(rng.choice(list(self._crowds), p=_odds([each.clip.share for each in self._crowds.values()])))
             crowd = self._crowds[donor]
             crowd_frames, durations = pick_frames(rng, crowd.clip, self._clocks[donor][: len(crowd.clip.images)])
         shown = np.clip(frames, 0, len(clip.images) - 1)
