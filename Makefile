@@ -6,7 +6,7 @@ help:
 	@echo "make demo    track a simulated flight"
 	@echo "make test    run the tests; OVERFLIGHT_DATA=DIR adds those on real data"
 	@echo "make long    run the tests that take minutes"
-	@echo "make soak    100,000 frames, watching memory and time; one to two hours"
+	@echo "make soak    100,000 frames, watching memory and time; about two hours"
 	@echo "make lint    run ruff, mypy and import-linter"
 	@echo "make format  tidy the code"
 	@echo "make bench   time the pipeline beside other trackers; YOLO=FILE.onnx adds a tiled detector"

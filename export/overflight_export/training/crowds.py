@@ -24,9 +24,7 @@ MOST_FRAMES, MOST_PX = 30, 768  # of a clip, so that lifting a long flight costs
 class Crowd:
     clip: Clip
     gains: list[Image]  # for each frame: its picture over that of the empty ground
-    owners: list[
-        Array
-    ]  # for each frame and pixel: the row of the person whom it shows, or -1; float, which OpenCV warps
+    owners: list[Array]  # for each frame and pixel: the row of the person shown, or -1; float, which OpenCV warps
 
 
 def _excerpt(clip: Clip) -> Clip:
@@ -77,9 +75,8 @@ def _nearest(clip: Clip, people: Array, frame: int) -> tuple[Array, Array]:
     rows, shape = people[np.isfinite(clip.uv_px[people, frame, 0])], clip.images[frame].shape[:2]
     tree = KDTree(transform(np.linalg.inv(clip.to_first[frame]), clip.uv_px[rows, frame]))
     distance_px, nearest = tree.query(np.indices(shape)[::-1].transpose(1, 2, 0), 1, 0, 2, SHADOW_M / clip.gsd_m)
-    return np.r_[rows, -1].astype(np.float32)[nearest], np.minimum(distance_px * clip.gsd_m, SHADOW_M).astype(
-        np.float32
-    )
+    distance_m: Array = np.minimum(distance_px * clip.gsd_m, SHADOW_M)
+    return np.r_[rows, -1].astype(np.float32)[nearest], distance_m.astype(np.float32)
 
 
 def lay_crowds(

@@ -60,7 +60,7 @@ class Studio:
         if self._crowds and not has_people and subject != VEHICLE and rng.random() < (0.7 if subject is None else 0.6):
             donor = int(rng.choice(list(self._crowds), p=_odds([each.clip.share for each in self._crowds.values()])))
             crowd = self._crowds[donor]
-            crowd_frames, durations = pick_frames(rng, crowd.clip, self._clocks[donor][: len(crowd.clip.images)])
+            crowd_frames, durations = pick_frames(rng, crowd.clip, self._clocks[donor])
         shown = np.clip(frames, 0, len(clip.images) - 1)
         turned = pick_turn(rng, clip.gsd_m / self.gsd_m / reduction)
         zoom = np.hypot(*turned[0])
