@@ -127,7 +127,7 @@ def _pupils(name: str, recipe: Recipe, start_from: Path | None) -> dict[str, nn.
     for width in sorted(set(widths), reverse=True):
         place = "." if width == widths[0] else f"width-{width}"
         pupils[place] = make(width) if start_from is None else load_network(start_from / place, name).train()
-        if start_from is not None and pupils[place].width != width:
+        if start_from is not None and getattr(pupils[place], "width", None) != width:
             raise InputError(f"{start_from / place}: the {name}'s width is not {width}; change `widths` to suit it")
     return pupils
 
