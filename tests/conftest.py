@@ -1,6 +1,7 @@
 """A small simulated flight, and the command line as users call it."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -32,6 +33,16 @@ def data():
     if "OVERFLIGHT_DATA" not in os.environ:
         pytest.skip("set OVERFLIGHT_DATA to the folder of real data")
     return Path(os.environ["OVERFLIGHT_DATA"])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from overflight_bench.browser import chromium
+
+    if shutil.which("chromium") is None:
+        pytest.skip("needs chromium on PATH")
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

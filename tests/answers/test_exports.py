@@ -107,9 +107,7 @@ def test_smoothing_is_a_smoothing_spline_of_each_whole_track(write_run):
     assert tracks["x"][raw["id"] == 3] == raw["x"][raw["id"] == 3]
 
 
-def test_names_stay_text_in_the_csv_and_the_report(write_run, tmp_path, geojson):
-    from playwright.sync_api import sync_playwright
-
+def test_names_stay_text_in_the_csv_and_the_report(write_run, tmp_path, geojson, browser):
     names = ["<script>document.title='x'</script>", "=1+1", '"><img src=x>;@A1', "{{ 7*7 }}"]
     zones = {name: shapely.box(-1, -1, 9 + n, 9) for n, name in enumerate(names[:2])}
     gates = {name: shapely.LineString([(0, 22 + 9 * n), (9, 22 + 9 * n)]) for n, name in enumerate(names[2:])}
@@ -117,8 +115,7 @@ def test_names_stay_text_in_the_csv_and_the_report(write_run, tmp_path, geojson)
     for sheet in "zones", "alerts":
         assert {row["zone"] for row in csv.DictReader((run.path / f"{sheet}.csv").open())} == {names[0], "'=1+1"}
     convert(run, tmp_path / "report.html", [0, 1])
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path="/usr/bin/chromium").new_page()
+    with browser.new_page() as page:
         page.goto((tmp_path / "report.html").as_uri())
         assert page.locator("script, img").count() == 0
         assert set(names) <= {text.strip() for text in page.locator("th").all_inner_texts()}

@@ -1,6 +1,5 @@
 """A real browser, and a publisher whose every track is set by the test."""
 
-import shutil
 import time
 from contextlib import closing
 from dataclasses import fields
@@ -15,18 +14,14 @@ from overflight.outputs.preview import preview_fields
 from overflight.outputs.topics import Publisher
 from overflight.snapshots import Snapshot, TrackTable
 from overflight.views import View, lay_out_pixels
-from overflight_bench.browser import chromium
 
 PATIENCE_MS = 120_000
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if shutil.which("chromium") is None:
-        pytest.skip("needs chromium on PATH")
+def browser(browser):
     expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as browser:
-        yield browser
+    return browser
 
 
 @pytest.fixture
