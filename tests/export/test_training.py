@@ -48,6 +48,9 @@ def test_the_papers_size_trains_in_both_phases_exports_and_runs(train, flight, t
     (tmp_path / "seed.csv").write_text("frame,id,class,u,v,w,h\n1,7,pedestrian,200,200,4,4\n")
     tracker = Tracker(gsd_m=0.11, fps=2, model=str(tmp_path / "model"), seed=tmp_path / "seed.csv")
     assert [each.tracks.id.tolist() for each in tracker.track(flight)][:3] == [[7]] * 3
+    start = (tmp_path / "model").rename(tmp_path / "paper")
+    refusal = train(1, "--network", "follower", "--start-from", start, more="follower.widths = [1]", status=2)
+    assert "width is not 1" in refusal.stderr
 
 
 @pytest.mark.long
