@@ -218,10 +218,8 @@ def test_a_stage_that_deadlocks_or_spins_is_restarted(watch, small, tmp_path, ha
 
 
 @pytest.mark.long
-def test_real_photos_with_poses_end_on_the_same_ground_after_faults_and_from_the_recording(watch, data, tmp_path):
-    for number, path in enumerate(sorted((data / "geo/dji-photos/line1").iterdir()) * 3):
-        shutil.copy(path, (photos := tmp_path) / f"{number}.jpg")
-    disturbed = watch(photos, "--record")
+def test_real_photos_with_poses_end_on_the_same_ground_after_faults_and_from_the_recording(watch, data):
+    disturbed = watch(photos := data / "geo/dji-photos/line2", "--record")
     disturbed.frame()
     os.kill(disturbed.stages()["ingest"], signal.SIGKILL)
     os.kill(disturbed.stages()["publish"], signal.SIGKILL)
@@ -249,9 +247,11 @@ def test_a_stream_is_picked_up_again_and_its_recording_gives_the_same_tracks_and
                 time.sleep(0.1)
 
     threading.Thread(target=send, daemon=True).start()
-    for restarts, stage in enumerate(["detect", "ingest", "publish"]):
+    # A death can be mended before any frame is dropped; a hang lasts longer.
+    kills = [(stage, signal.SIGKILL) for stage in ("detect", "ingest", "publish")]
+    for restarts, fault in enumerate([*kills, ("follow", signal.SIGSTOP)]):
         before = [run.frame() for _ in range(4)][-1]
-        assert run.ids(before["frame"]) & run.ids(run.strike(stage, signal.SIGKILL, restarts)["frame"])
+        assert run.ids(before["frame"]) & run.ids(run.strike(*fault, restarts)["frame"])
     run.process.terminate()
     finish(run, status=130)
     finish(again := watch(run.out))
